@@ -1,0 +1,150 @@
+"""The commands. Each imports its work when it runs, so that `--help` answers at once."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+import radseek
+from radseek import terminal
+from radseek.errors import InputError
+
+app = App(
+    name="radseek",
+    help="Cross-modal search for radiology: ranked reports for an image, and ranked images for a report.",
+    help_epilogue="New here? Run `radseek demo`.",
+    version=radseek.__version__,
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+)
+
+CorpusPath = Annotated[Path, Parameter(help="A CSV table with image and report columns, or a folder of images.")]
+ModelPath = Annotated[Path, Parameter(help="A folder that `radseek train` wrote.")]
+RecipeName = Annotated[str, Parameter(help="A built-in recipe's name, or a TOML file.")]
+Host = Annotated[str, Parameter(help="The address to listen on. Any but loopback needs RADSEEK_API_KEY.")]
+Port = Annotated[int, Parameter(help="The port to listen on; 0 takes a free one.")]
+AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
+WorkFolder = Annotated[Path, Parameter(name="--dir", help="Where to keep the model and the index.")]
+
+
+@app.command(sort_key=0)
+def demo(
+    *,
+    folder: WorkFolder = Path("radseek-demo"),
+    recipe: RecipeName = "quick",
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """Make a small synthetic archive, then train on it, index it and serve it."""
+    from radseek_cli.up import demo
+
+    demo(folder, recipe, host, port)
+
+
+@app.command(sort_key=1)
+def up(
+    corpus: CorpusPath,
+    /,
+    *,
+    folder: WorkFolder,
+    recipe: RecipeName = "quick",
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """Train on your archive, evaluate, index and serve. Run again, it keeps the model and updates the index."""
+    from radseek_cli.up import up
+
+    up(corpus, folder, recipe, host, port)
+
+
+@app.command(sort_key=2)
+def train(
+    corpus: CorpusPath,
+    /,
+    *,
+    out: Annotated[Path, Parameter(help="The model folder to write.")],
+    recipe: RecipeName = "quick",
+    seed: Annotated[int, Parameter(help="The same seed gives the same model.")] = 0,
+) -> None:
+    """Train a dual encoder on the studies that have both images and a report."""
+    from radseek_cli import steps
+
+    if not 0 <= seed < 2**32:
+        raise InputError("--seed must be from 0 to 4294967295.")
+    if validation := steps.train(corpus, out, recipe, seed):
+        print(validation)
+
+
+@app.command(sort_key=3)
+def evaluate(
+    corpus: CorpusPath,
+    /,
+    *,
+    model: ModelPath,
+    split: Annotated[str, Parameter(help="The split to measure on.")] = "test",
+    as_json: AsJson = False,
+) -> None:
+    """Print a model's recall and MRR in both directions, beside the level of chance."""
+    from radseek_cli import steps
+
+    steps.evaluate(corpus, model, split, as_json=as_json)
+
+
+@app.command(sort_key=4)
+def index(
+    corpus: CorpusPath, /, *, model: ModelPath, out: Annotated[Path, Parameter(help="The index to make or update.")]
+) -> None:
+    """Encode an archive into an index. Run again, it encodes only what has changed."""
+    from radseek_cli import steps
+
+    steps.index(corpus, model, out)
+
+
+@app.command(sort_key=5)
+def serve(
+    index: Annotated[Path, Parameter(help="A folder that `radseek index` wrote.")],
+    /,
+    *,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+) -> None:
+    """Answer searches over HTTP. RADSEEK_API_KEY guards them, and RADSEEK_ADMIN_KEY enables rebuilds."""
+    from radseek_service import server
+    from radseek_service.settings import read_settings
+
+    settings = read_settings()
+    server.serve(index, server.reserve(host, port, settings), settings)
+
+
+@app.command(sort_key=6)
+def search(
+    *,
+    image: Annotated[
+        list[Path] | None, Parameter(consume_multiple=True, help="The DICOM, PNG or JPEG files of one study.")
+    ] = None,
+    text: Annotated[str | None, Parameter(allow_leading_hyphen=True, help="A report, or a few words.")] = None,
+    index: Annotated[Path | None, Parameter(help="Search this index folder.")] = None,
+    url: Annotated[str | None, Parameter(help="Ask this service, with the key in RADSEEK_API_KEY.")] = None,
+    k: Annotated[int, Parameter(name=["-k", "--k"], help="How many studies to return.")] = 10,
+    among: Annotated[
+        Literal["image", "text"] | None, Parameter(help="Rank studies by this side; by default, the query's opposite.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank reports for an image, or images for a text."""
+    from radseek_cli.output import show_ranking
+
+    if bool(image) == (text is not None):
+        raise InputError("Give either --image FILE or --text TEXT.")
+    if (index is None) == (url is None):
+        raise InputError("Give either --index INDEX or --url URL.")
+    searcher = radseek.Searcher(index) if index is not None else radseek.Client(str(url))
+    if image:
+        ranking = searcher.by_image(*image, among=among or "text", k=k)
+    else:
+        ranking = searcher.by_text(str(text), among=among or "image", k=k)
+    print(ranking.model_dump_json() if as_json else show_ranking(ranking))
+
+
+def main() -> None:
+    terminal.run(app)

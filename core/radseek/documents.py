@@ -1,0 +1,24 @@
+"""Read the versioned JSON documents that describe a model or a generation."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from radseek.errors import RadseekError, describe
+
+Document = TypeVar("Document", bound=BaseModel)
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+def read_document(path: Path, kind: type[Document], newest_format: int) -> Document:
+    try:
+        data = path.read_bytes()
+        if (found := _Versioned.model_validate_json(data).format) > newest_format:
+            raise RadseekError(f"{path} has format {found}; this Radseek reads up to {newest_format}. Upgrade Radseek.")
+        return kind.model_validate_json(data)
+    except ValidationError as error:
+        raise RadseekError(f"{path} is damaged: {describe(error.errors())}") from error

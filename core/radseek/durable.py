@@ -1,0 +1,47 @@
+"""Write files and folders that appear whole or not at all, even across a power cut."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def staging(target: Path) -> Iterator[Path]:
+    """An empty folder beside `target`, which takes its place if the block ends well."""
+    draft = _sibling(target)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        for path in (*draft.rglob("*"), draft):
+            _sync(path)
+        old = target.rename(_sibling(target)) if target.exists() else None
+        draft.rename(target)
+        _sync(target.parent)
+        if old:
+            shutil.rmtree(old)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def replace_text(target: Path, text: str) -> None:
+    draft = _sibling(target)
+    draft.write_text(text, encoding="utf-8")
+    _sync(draft)
+    draft.replace(target)
+    _sync(target.parent)
+
+
+def _sibling(target: Path) -> Path:
+    return target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+
+
+def _sync(path: Path) -> None:
+    if os.name == "posix":  # Windows can sync neither a folder nor a file opened for reading
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,33 @@
+"""Errors that a user can act on. Each message names the thing, the cause and the remedy."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class RadseekError(Exception):
+    """Shown to the user as it is, without a traceback."""
+
+
+class InputError(RadseekError):
+    """A query, a file or a table cannot be used as it is."""
+
+
+class TooLargeError(InputError):
+    """An input is past a stated limit."""
+
+
+class NotFoundError(RadseekError):
+    """The index has no such study or image."""
+
+
+class BusyError(RadseekError):
+    """Another process is writing to the index."""
+
+
+class ReadOnlyError(RadseekError):
+    """The index is mounted read-only."""
+
+
+def describe(problems: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's validation errors in a line, without the values, which may be patients' data."""
+    return " ".join(f"{'.'.join(map(str, each['loc'])) or 'input'}: {each['msg']}." for each in problems)

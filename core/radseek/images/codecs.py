@@ -1,0 +1,111 @@
+"""Decode one DICOM frame to its stored values, at no more than the resolution that is needed."""
+
+from io import BytesIO
+
+import imagecodecs
+import numpy as np
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from pydicom import uid
+from pydicom.encaps import get_frame
+from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels.utils import get_j2k_parameters
+
+from radseek.errors import InputError
+from radseek.images.dicom import DicomImage
+from radseek.images.picture import Pixels, check_size
+
+# With the retired processes, which old archives hold and libjpeg still reads.
+_JPEG_SYNTAXES = {f"1.2.840.10008.1.2.4.{process}" for process in range(50, 71)}
+_END_OF_IMAGE = b"\xff\xd9"
+
+
+def decode_frame(image: DicomImage, index: int, side: int) -> tuple[Pixels, bool]:
+    """The frame's values, with `side` or more on each axis that has as many, and whether they are YCbCr."""
+    dataset, syntax = image.dataset, image.syntax
+    ybr = dataset.get("PhotometricInterpretation", "").startswith("YBR")
+    if syntax in uid.UncompressedTransferSyntaxes:
+        return _native(image, index), ybr
+    if syntax == uid.RLELossless:
+        return _run_length(image, _compressed_frame(image, index)), ybr
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        transformed = dataset.get("PhotometricInterpretation") in ("YBR_ICT", "YBR_RCT")  # the codec undoes these
+        return _jpeg_2000(image, _compressed_frame(image, index), side), ybr and not transformed
+    if syntax in uid.JPEGLSTransferSyntaxes:
+        return _interleaved(image, imagecodecs.jpegls_decode(_compressed_frame(image, index))), ybr
+    if syntax in _JPEG_SYNTAXES:
+        frame = _compressed_frame(image, index)
+        # Where the header and the stream disagree about colour, the stream is right.
+        return _jpeg(image, frame, side), frame[6:10] == b"JFIF" or (ybr and b"\x03R\x11\x00G" not in frame[:1024])
+    raise InputError(f"The transfer syntax {syntax.name} cannot be read. Export the image uncompressed.")
+
+
+def _native(image: DicomImage, index: int) -> Pixels:
+    options = as_pixel_options(image.dataset, pixel_keyword=image.keyword, number_of_frames=image.frames)
+    options["pixel_vr"] = image.dataset.get_item(image.keyword, keep_deferred=True).VR or "OW"
+    options.setdefault("planar_configuration", 0)
+    decoder = get_decoder(image.syntax)
+    # Unused bits are cleared later, and only where some are set: here that would copy the frame.
+    frame, _ = decoder.as_array(
+        image.pixels, index=index, raw=True, view_only=True, correct_unused_bits=False, **options
+    )
+    return frame
+
+
+def _compressed_frame(image: DicomImage, index: int) -> bytes:
+    file = BytesIO(image.pixels)
+    return get_frame(file, index, number_of_frames=image.frames)
+
+
+def _run_length(image: DicomImage, frame: bytes) -> Pixels:
+    dataset = image.dataset
+    dtype = np.dtype(f"<u{dataset.BitsAllocated // 8}")
+    planes = np.frombuffer(imagecodecs.dicomrle_decode(frame, dtype), dtype).reshape(-1, dataset.Rows, dataset.Columns)
+    return planes[0] if len(planes) == 1 else np.moveaxis(planes, 0, -1)
+
+
+def _interleaved(image: DicomImage, frame: Pixels) -> Pixels:
+    planar = frame.ndim == 3 and frame.shape[:2] != (image.dataset.Rows, image.dataset.Columns)
+    return np.moveaxis(frame, 0, -1) if planar else frame
+
+
+def _jpeg(image: DicomImage, frame: bytes, side: int) -> Pixels:
+    if _END_OF_IMAGE not in frame[-4096:] and _END_OF_IMAGE not in frame:  # libjpeg would fill the rest with grey
+        raise InputError("The DICOM file's JPEG data is cut off. Export it again.")
+    if image.dataset.get("SamplesPerPixel") == 3:
+        return imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")  # that is, unconverted
+    if image.syntax == uid.JPEGBaseline8Bit and image.dataset.get("BitsStored") == 8:
+        file = JpegImageFile(BytesIO(frame))
+        check_size(file.height, file.width)
+        file.draft(None, (2 * side, 2 * side))
+        return np.asarray(file)
+    return imagecodecs.jpeg8_decode(frame)
+
+
+def _jpeg_2000(image: DicomImage, frame: bytes, side: int) -> Pixels:
+    dataset, stream = image.dataset, get_j2k_parameters(frame)
+    precision, signed = stream.get("precision", 32), stream.get("is_signed")
+    # Wavelets average: that makes no sense of palette indexes, nor of signed values coded as unsigned.
+    if dataset.get("PhotometricInterpretation", "").startswith("MONO") and precision <= 16:
+        file = _ReducedJpeg2000(frame, side)
+        if file.halvings and signed == bool(dataset.get("PixelRepresentation")):
+            # Pillow stretches the values to 8 or 16 bits, and makes them unsigned.
+            stretched = np.asarray(file)
+            values = stretched >> (8 * stretched.itemsize - precision)
+            return (values.astype(np.int32) - 2 ** (precision - 1)).astype(np.int16) if signed else values
+    return _interleaved(image, imagecodecs.jpeg2k_decode(frame))
+
+
+class _ReducedJpeg2000(Jpeg2KImageFile):
+    """Decodes only the wavelet levels that `side` needs: a radiograph takes a fortieth of the time."""
+
+    def __init__(self, frame: bytes, side: int) -> None:
+        super().__init__(BytesIO(frame))
+        check_size(self.height, self.width)
+        levels = frame[frame.index(b"\xff\x52", frame.index(b"\xff\x4f\xff\x51") + 42) + 9]  # from the COD segment
+        self.halvings = min(levels, max(0, (min(self.size) // side).bit_length() - 1))
+        if self.halvings:
+            self.reduce = self.halvings
+            # Pillow rounds the reduced size to the nearest pixel, and fails where OpenJPEG has rounded up.
+            step = 2**self.halvings
+            self._size = (-(-self.width // step) * step, -(-self.height // step) * step)

@@ -1,0 +1,74 @@
+"""Worker processes that decode images, so that a crashing or hanging codec costs one file."""
+
+import multiprocessing
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from importlib import import_module
+from types import TracebackType
+from typing import Self, TypeVar
+
+from pebble import ProcessExpired, ProcessPool
+
+from radseek.errors import InputError
+from radseek.images.source import Source
+from radseek.machine import processors
+
+Result = TypeVar("Result")
+TIMEOUT_SECONDS = 120
+
+
+class Decoders:
+    """The workers are spawned, not forked: they inherit no threads and never import torch."""
+
+    def __init__(self, workers: int, timeout: float = TIMEOUT_SECONDS) -> None:
+        self._workers, self._timeout = workers, timeout
+        self._pool = ProcessPool(workers, initializer=_load_codecs, context=multiprocessing.get_context("spawn"))
+
+    @classmethod
+    def for_files(cls, count: int) -> Self:
+        """A worker for each processor, unless starting them would take longer than the work."""
+        return cls(min(processors(), 1 + count // 8))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._pool.stop()
+        self._pool.join()
+
+    def start(self) -> None:
+        """Start the workers now, rather than for the first file."""
+        self._pool.schedule(int)
+
+    def run(self, job: Callable[[Source, int], Result], source: Source, side: int) -> Result:
+        return self._result(self._pool.schedule(job, (source, side), timeout=self._timeout))
+
+    def map(
+        self, job: Callable[[Source, int], Result], sources: Iterable[Source], side: int
+    ) -> Iterator[Result | InputError]:
+        """Each source's result or the reason for having none, in order, with a bounded number decoded ahead."""
+        pending: deque[Future[Result]] = deque()
+        for source in sources:
+            pending.append(self._pool.schedule(job, (source, side), timeout=self._timeout))
+            if len(pending) > 32 + 4 * self._workers:
+                yield self._outcome(pending.popleft())
+        yield from map(self._outcome, pending)
+
+    def _outcome(self, future: Future[Result]) -> Result | InputError:
+        try:
+            return self._result(future)
+        except InputError as error:
+            return error
+
+    def _result(self, future: Future[Result]) -> Result:
+        try:
+            return future.result()
+        except ProcessExpired as error:
+            raise InputError("The file is damaged: it crashed the decoder. Export it again.") from error
+        except TimeoutError as error:
+            raise InputError(f"The file was not decoded within {self._timeout:g} seconds.") from error
+
+
+def _load_codecs() -> None:
+    import_module("radseek.images.render")

@@ -1,0 +1,107 @@
+"""Open a DICOM file, and find its pixels without copying them."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any, BinaryIO
+
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.multival import MultiValue
+
+from radseek.errors import InputError
+from radseek.images.picture import check_size
+
+_PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+# These have pixels, but show no anatomy.
+_NOT_PICTURES = (uid.SegmentationStorage, uid.RTDoseStorage)
+_PLAIN_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)
+
+
+@dataclass(frozen=True, slots=True)
+class DicomImage:
+    dataset: Dataset
+    syntax: uid.UID
+    keyword: str  # of the element that holds the pixels
+    pixels: memoryview
+
+    @property
+    def frames(self) -> int:
+        return max(1, int(number(self.dataset, "NumberOfFrames") or 1))
+
+
+def is_dicom(start: bytes) -> bool:
+    """Whether a file that starts so is DICOM: it has the marker, or begins with one of the first elements."""
+    first_group = start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"
+    return start[128:132] == b"DICM" or first_group or start[:3] == b"\x00\x08\x00"
+
+
+def is_uncompressed(data: bytes) -> bool:
+    """Whether the file meta group names a transfer syntax that needs no codec."""
+    file = BytesIO(data)
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
+    return meta.get("TransferSyntaxUID") in _PLAIN_SYNTAXES
+
+
+def read_dataset_lazily(file: BinaryIO, *, stop_before_pixels: bool = False) -> Dataset:
+    return pydicom.dcmread(file, defer_size=4096, force=True, stop_before_pixels=stop_before_pixels)
+
+
+def open_image(data: bytes) -> DicomImage:
+    dataset = read_dataset_lazily(BytesIO(data))
+    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+    keyword = next((keyword for keyword in _PIXEL_KEYWORDS if keyword in dataset), None)
+    if keyword is None:
+        raise InputError(_why_no_pixels(kind))
+    if kind in _NOT_PICTURES:
+        raise InputError(f"The DICOM file is not a diagnostic image: its class is {kind.name}.")
+    if not dataset.get("Rows") or not dataset.get("Columns"):
+        raise InputError("The DICOM file has pixel data, but does not say how many rows and columns.")
+    check_size(dataset.Rows, dataset.Columns)
+    syntax = dataset.file_meta.get("TransferSyntaxUID") or _syntax_as_read(dataset)
+    return DicomImage(dataset, syntax, keyword, _find_pixels(dataset, keyword, data, syntax))
+
+
+def _why_no_pixels(kind: uid.UID | None) -> str:
+    if kind and kind.keyword and "Image" not in kind.name:
+        return f"The DICOM file has no pixel data: its class is {kind.name}."
+    return "The DICOM file has no pixel data: it is cut off, or was saved without its pixels. Export it again."
+
+
+def _syntax_as_read(dataset: Dataset) -> uid.UID:
+    implicit, little_endian = dataset.original_encoding
+    if implicit:
+        return uid.ImplicitVRLittleEndian
+    return uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+
+
+def _find_pixels(dataset: Dataset, keyword: str, data: bytes, syntax: uid.UID) -> memoryview:
+    element = dataset.get_item(keyword, keep_deferred=True)
+    if not isinstance(element, RawDataElement) or syntax == uid.DeflatedExplicitVRLittleEndian or not element.length:
+        if not dataset[keyword].value:
+            raise InputError("The DICOM file has no pixel data: the element is empty. Export it again.")
+        return memoryview(dataset[keyword].value)
+    pixels = memoryview(data)[element.value_tell :]
+    if element.length == _UNDEFINED_LENGTH:
+        return pixels
+    if len(pixels) < element.length:
+        raise InputError(
+            f"The DICOM file is cut off: it has {len(pixels):,} of {element.length:,} bytes of pixels. Copy it again."
+        )
+    return pixels[: element.length]
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """An element's values; none where it is absent, empty or not numeric, as in many real headers."""
+    try:
+        value: Any = dataset.get(keyword)
+        return [float(each) for each in (value if isinstance(value, MultiValue | list) else [value])]
+    except (TypeError, ValueError):
+        return []
+
+
+def number(dataset: Dataset, keyword: str) -> float | None:
+    return next(iter(numbers(dataset, keyword)), None)

@@ -1,0 +1,111 @@
+"""From a DICOM frame's stored values to what a viewer shows (DICOM PS3.4, N.2)."""
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.pixels import apply_color_lut, convert_color_space
+
+from radseek.images.codecs import decode_frame
+from radseek.images.dicom import DicomImage, number, numbers
+from radseek.images.picture import Picture, Pixels, auto_window, quantise, ramp, shrink
+
+
+def render_frame(image: DicomImage, index: int, side: int) -> Picture:
+    """The frame as a radiologist's viewer would show it, small but with enough pixels for `side`."""
+    dataset = image.dataset
+    decoded, ybr = decode_frame(image, index, side)
+    stored, peak = _stored_values(dataset, decoded)
+    if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
+        colours = apply_color_lut(stored, dataset)[..., :3]
+        pixels = quantise(shrink(colours, side) / (255 if colours.max() < 256 else 65535))
+    elif stored.ndim == 3:
+        pixels = quantise(shrink(stored, side, peak=peak) / (2 ** _bits(dataset, stored) - 1))
+        pixels = convert_color_space(pixels, "YBR_FULL", "RGB") if ybr else pixels
+    else:
+        pixels = quantise(_grey(dataset, index, shrink(stored, side, peak=peak)))
+    return Picture(pixels, dataset.Columns / dataset.Rows)
+
+
+def _bits(dataset: Dataset, frame: Pixels) -> int:
+    return min(int(dataset.get("BitsStored") or 64), 8 * frame.itemsize)
+
+
+def _stored_values(dataset: Dataset, frame: Pixels) -> tuple[Pixels, int | None]:
+    """The values with their sign and without their unused bits; and the largest, if they are unsigned."""
+    if frame.dtype.kind == "f":
+        return np.nan_to_num(frame, posinf=0, neginf=0), None
+    bits = _bits(dataset, frame)
+    if dataset.get("PixelRepresentation") == 1:
+        unused = 8 * frame.itemsize - bits
+        signed = frame.view(frame.dtype.str.replace("u", "i"))
+        return (signed << unused >> unused if unused else signed), None
+    unsigned, peak = frame.view(frame.dtype.str.replace("i", "u")), 2**bits - 1
+    return (unsigned & peak if unsigned.max() > peak else unsigned), peak
+
+
+def _grey(dataset: Dataset, index: int, stored: Pixels) -> Pixels:
+    """Brightness from 0 to 1: the modality transform, then the window, then one inversion."""
+    values = _modality_transform(_frame_group(dataset, index, "PixelValueTransformationSequence"), stored)
+    brightness = _voi_transform(_frame_group(dataset, index, "FrameVOILUTSequence"), values)
+    if brightness is None or _is_blank(brightness):
+        plain_bytes = values is stored and dataset.get("BitsStored") == 8 and not dataset.get("PixelRepresentation")
+        brightness = ramp(values, *((0, 255) if plain_bytes else auto_window(_unpadded(dataset, stored, values))))
+    inverse = (
+        dataset.get("PhotometricInterpretation") == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
+    )
+    return 1 - brightness if inverse else brightness
+
+
+def _frame_group(dataset: Dataset, index: int, keyword: str) -> Dataset:
+    """Where an enhanced multi-frame image keeps these attributes; for any other image, the dataset itself."""
+    own = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[index : index + 1]
+    for groups in (*own, *(dataset.get("SharedFunctionalGroupsSequence") or [])):
+        if groups.get(keyword):
+            found: Dataset = groups[keyword][0]
+            return found
+    return dataset
+
+
+def _modality_transform(attributes: Dataset, stored: Pixels) -> Pixels:
+    if tables := attributes.get("ModalityLUTSequence"):
+        return _look_up(tables[0], stored)[0]
+    slope, intercept = number(attributes, "RescaleSlope") or 1, number(attributes, "RescaleIntercept") or 0
+    return stored if (slope, intercept) == (1, 0) else stored * slope + intercept
+
+
+def _voi_transform(attributes: Dataset, values: Pixels) -> Pixels | None:
+    """By the first window, or else the first VOI LUT."""
+    centre, width = number(attributes, "WindowCenter"), number(attributes, "WindowWidth")
+    if centre is not None and width is not None and width > 0:
+        function = attributes.get("VOILUTFunction")
+        if function == "SIGMOID":
+            return 0.5 + 0.5 * np.tanh(2 * (values - centre) / width)
+        return ramp(values, centre - width / 2, centre + width / 2 - (function != "LINEAR_EXACT"))
+    if tables := attributes.get("VOILUTSequence"):
+        shown, white = _look_up(tables[0], values)
+        return shown / white
+    return None
+
+
+def _look_up(table: Dataset, values: Pixels) -> tuple[Pixels, int]:
+    """The values through a LUT, and the largest that its entries could be."""
+    count, first, bits = (int(each) for each in table.LUTDescriptor)
+    entries = table.LUTData
+    if isinstance(entries, bytes):
+        wide = ">u2" if table.original_encoding[1] is False else "<u2"
+        entries = np.frombuffer(entries, "u1" if len(entries) < 2 * (count or 2**16) else wide)
+    entries = np.array(entries, np.float32, ndmin=1)
+    if first >= 2**15 and values.min() < 0:  # a signed first value, written as unsigned
+        first -= 2**16
+    rows = np.clip(np.rint(values) - first, 0, len(entries) - 1).astype(np.intp)
+    return entries[rows], 2 ** max(bits, int(entries.max()).bit_length()) - 1
+
+
+def _is_blank(brightness: Pixels) -> bool:
+    """Whether the header's window misses the pixels altogether."""
+    return bool(brightness.min() >= 1 or brightness.max() <= 0)
+
+
+def _unpadded(dataset: Dataset, stored: Pixels, values: Pixels) -> Pixels:
+    padding = numbers(dataset, "PixelPaddingValue") + numbers(dataset, "PixelPaddingRangeLimit")
+    kept = values[(stored < min(padding)) | (stored > max(padding))] if padding else values
+    return kept if kept.size else values

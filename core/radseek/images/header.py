@@ -1,0 +1,41 @@
+"""The few DICOM attributes that place an image in its study and series."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydicom import Dataset
+
+from radseek.images.dicom import is_dicom, number, numbers, read_dataset_lazily
+from radseek.images.source import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    study_uid: str = ""
+    series_uid: str = ""
+    patient_id: str = ""
+    position: float = 0  # along the slice normal, or else the instance number
+
+
+def read_header(source: Source) -> Header:
+    """Empty for a file that is not DICOM or cannot be read; rendering it gives the reason."""
+    try:
+        with source.open() as file:
+            if not is_dicom(file.read(132)):
+                return Header()
+            file.seek(0)
+            dataset = read_dataset_lazily(file, stop_before_pixels=True)
+            ids = (
+                str(dataset.get(key) or "").strip() for key in ("StudyInstanceUID", "SeriesInstanceUID", "PatientID")
+            )
+            study_uid, series_uid, patient_id = ids
+            return Header(study_uid, series_uid, patient_id, _position(dataset))
+    except Exception:
+        return Header()
+
+
+def _position(dataset: Dataset) -> float:
+    origin, axes = numbers(dataset, "ImagePositionPatient"), numbers(dataset, "ImageOrientationPatient")
+    if len(origin) == 3 and len(axes) == 6:
+        return float(np.cross(axes[:3], axes[3:]) @ origin)
+    return number(dataset, "InstanceNumber") or 0

@@ -1,0 +1,84 @@
+"""A report's words and phrases as hashed terms. A model holds these numbers, and no word."""
+
+import re
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from radseek.reports import Report, Stance
+from radseek.vectors import Vectors, normalise
+
+_TOKEN = re.compile(r"[一-鿿]|\d+|[^\W\d_一-鿿]+")
+_CHINESE = re.compile(r"[一-鿿]")
+# Findings have terms of their own, so that "no effusion" does not pull towards "effusion".
+_FINDINGS_WEIGHT = 0.8
+
+
+def findings(report: Report) -> list[str]:
+    """The distinct statements that affirm or suspect something."""
+    return list(dict.fromkeys(s.text for s in report.statements if s.stance in (Stance.AFFIRMED, Stance.DOUBTED)))
+
+
+def term_counts(report: Report) -> tuple[Counter[int], Counter[int]]:
+    """The terms of the whole body, and those of its findings."""
+    whole = Counter(_hash("body", term) for each in report.statements for term in _terms(each.text))
+    # A statement that denies or calls normal, in words that training never saw, still says that much.
+    whole.update({_hash("stance", each.stance) for each in report.statements})
+    return whole, Counter(_hash("finding", term) for text in findings(report) for term in _terms(text))
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _terms(text: str) -> Iterator[str]:
+    """Words and pairs of words; for Chinese, runs of one to three characters."""
+    tokens = _tokens(text)
+    yield from tokens
+    yield from map(" ".join, pairwise(tokens))
+    if _CHINESE.search(text):
+        yield from map(" ".join, zip(tokens, tokens[1:], tokens[2:], strict=False))
+
+
+def _words(text: str) -> list[str]:
+    """What carries a meaning: a word, or in Chinese a pair of characters."""
+    tokens = _tokens(text)
+    pairs = [" ".join(pair) for pair in pairwise(tokens) if all(map(_CHINESE.match, pair))]
+    return pairs + [token for token in tokens if not token.isdigit() and not _CHINESE.match(token)]
+
+
+def _hash(kind: str, term: str) -> int:
+    return zlib.crc32(f"{kind} {term}".encode())
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    terms: NDArray[np.uint32]  # ascending
+    rarity: Vectors  # inverse document frequency
+
+    def weigh(self, report: Report) -> tuple[NDArray[np.intp], Vectors]:
+        """TF-IDF of the terms that are known: their rows, and their weights."""
+        rows, weights = [], []
+        for counts, share in zip(term_counts(report), (1, _FINDINGS_WEIGHT), strict=True):
+            places, known = self._find(list(counts))
+            values = (1 + np.log(np.fromiter(counts.values(), np.float32)[known])) * self.rarity[places[known]]
+            rows.append(places[known])
+            weights.append(share * normalise(values))
+        return np.concatenate(rows), np.concatenate(weights)
+
+    def novelty(self, report: Report) -> float:
+        """From 0 to 1: how much of the findings is in words that no training report affirmed."""
+        places, known = self._find([_hash("finding", word) for text in findings(report) for word in _words(text)])
+        weights = np.where(known, self.rarity[places], self.rarity.max()) ** 2
+        return float(weights[~known].sum() / weights.sum()) if len(weights) else 0.0
+
+    def _find(self, hashes: list[int]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        wanted = np.array(hashes, np.uint32)
+        places = np.minimum(np.searchsorted(self.terms, wanted), len(self.terms) - 1)
+        return places, self.terms[places] == wanted

@@ -1,0 +1,7 @@
+"""Report text: its sections, its sentences, and what each affirms, denies or doubts."""
+
+from radseek.reports.report import MAX_CHARACTERS, TEXT_RULE, Report, Sentence
+from radseek.reports.sections import Role
+from radseek.reports.statements import Stance, Statement
+
+__all__ = ["MAX_CHARACTERS", "TEXT_RULE", "Report", "Role", "Sentence", "Stance", "Statement"]

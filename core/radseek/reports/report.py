@@ -1,0 +1,73 @@
+"""A report, parsed once for everything that reads it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from radseek.errors import InputError
+from radseek.reports.sections import Role, Section, find_sections
+from radseek.reports.statements import Stance, Statement, find_sentences, find_statements
+
+# A model stores this number. Raise it when the same report would be read differently.
+TEXT_RULE = 1
+MAX_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    start: int
+    end: int
+    role: Role
+    statements: tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    """The text of a report or of a query. Every offset points into `text`."""
+
+    text: str
+
+    def __post_init__(self) -> None:
+        if len(self.text) > MAX_CHARACTERS:
+            raise InputError(f"The text has {len(self.text):,} characters; the limit is {MAX_CHARACTERS:,}.")
+        if not any(map(str.isalnum, self.text)):
+            raise InputError("The text is blank. Give a report, or a few words that describe a finding.")
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        worded = [s for s in find_sections(self.text) if any(map(str.isalnum, self.text[s.start : s.end]))]
+        return worded or [Section(Role.UNHEADED, 0, len(self.text))]
+
+    @cached_property
+    def read_sections(self) -> list[Section]:
+        """What a text tower reads: findings and impression where there are any, else the whole text."""
+        roles = {section.role for section in self.sections}
+        if not roles & {Role.FINDINGS, Role.IMPRESSION}:
+            return self.sections
+        # Where only the impression has a heading, the text above it is the findings.
+        unread = {Role.CONTEXT, Role.UNHEADED} if Role.FINDINGS in roles else {Role.CONTEXT}
+        return [section for section in self.sections if section.role not in unread]
+
+    @cached_property
+    def body(self) -> str:
+        """The text that is read, never empty. Reports with the same body count as identical."""
+        return "\n".join(" ".join(self.text[s.start : s.end].split()) for s in self.read_sections)
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        return [
+            Sentence(start, end, section.role, self._statements(section, start, end))
+            for section in self.sections
+            for start, end in find_sentences(self.text, section.start, section.end)
+        ]
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """The statements of the body."""
+        roles = {section.role for section in self.read_sections}
+        found = [each for sentence in self.sentences if sentence.role in roles for each in sentence.statements]
+        return found or [Statement(self.text, 0, Stance.CONTEXT)]
+
+    def _statements(self, section: Section, start: int, end: int) -> tuple[Statement, ...]:
+        if section.role is Role.CONTEXT:
+            return (Statement(self.text[start:end], start, Stance.CONTEXT),)
+        return tuple(find_statements(self.text, start, end))

@@ -1,0 +1,82 @@
+"""One generation with its model: all that a request reads, from start to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import numpy as np
+
+from radseek.errors import InputError, NotFoundError
+from radseek.index.generation import Generation
+from radseek.index.store import Store, StudyRecord
+from radseek.model import Model
+from radseek.results import MAX_RESULTS, Hit, IndexInfo, Options, Ranking, Side, StudyImage, StudyView
+from radseek.vectors import Vectors, normalise
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    generation: Generation
+    model: Model
+    store: Store
+
+    def rank(self, vector: Vectors, among: Side, options: Options) -> Ranking:
+        generation = self.generation
+        index = generation.images if among is Side.IMAGES else generation.reports
+        if min(options.k, len(index)) > MAX_RESULTS:
+            raise InputError(f"k: a search returns at most {MAX_RESULTS:,} studies.")
+        nearest = index.search(vector, options.k)
+        if among is Side.IMAGES:
+            groups = [generation.image_items[row : row + 1] for row, _ in nearest]
+        else:
+            groups = [generation.studies_with_report(row) for row, _ in nearest]
+        items = [int(group[0]) for group in groups]
+        records = self.store.studies(items)
+        views = self._views([records[item] for item in items], vector)
+        hits = [
+            Hit(rank=rank, score=round(score, 6), stands_for=len(group), **vars(view))
+            for rank, ((_, score), group, view) in enumerate(zip(nearest, groups, views, strict=True), 1)
+        ]
+        return Ranking(generation=generation.manifest.generation, results=hits)
+
+    def study(self, study_id: str) -> StudyView:
+        return self._views([self._record(study_id)], None)[0]
+
+    def thumbnail(self, study_id: str, image_id: str) -> bytes:
+        if image_id not in self._record(study_id).pictures:
+            raise NotFoundError("The study has no image with that id.")
+        return self.store.thumbnail(image_id)
+
+    def info(self) -> IndexInfo:
+        on_gpu = self.generation.images.on_gpu or self.generation.reports.on_gpu
+        facts = self.generation.manifest.model_dump(include=set(IndexInfo.model_fields))
+        return IndexInfo(**facts, runtime=self.model.runtime, search_device="cuda" if on_gpu else "cpu")
+
+    def _record(self, study_id: str) -> StudyRecord:
+        for item in self.store.versions(study_id):
+            if item in self.generation:
+                return self.store.studies([item])[item]
+        raise NotFoundError("The index has no study with that id.")
+
+    def _views(self, records: Sequence[StudyRecord], query: Vectors | None) -> list[StudyView]:
+        """The studies as they are shown, with the image that best matches the query first."""
+        texts = self.store.reports(record.report for record in records if record.report)
+        match = self._match_pictures(records, query) if query is not None else {}
+        return [
+            StudyView(
+                study_id=record.study_id,
+                report=texts[record.report] if record.report else None,
+                images=[
+                    StudyImage(id=key, thumbnail_url=f"/v1/images/{key}/thumbnail?study={quote(record.study_id, '')}")
+                    for key in sorted(record.pictures, key=lambda key: -match.get(key, 0))
+                ],
+            )
+            for record in records
+        ]
+
+    def _match_pictures(self, records: Sequence[StudyRecord], query: Vectors) -> dict[str, float]:
+        keys = [key for record in records if len(record.pictures) > 1 for key in record.pictures]
+        if not keys:
+            return {}
+        vectors = self.store.vectors(self.model.fingerprint, keys)
+        return dict(zip(vectors, (normalise(np.stack(list(vectors.values()))) @ query).tolist(), strict=True))

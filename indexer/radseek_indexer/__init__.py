@@ -1,0 +1,1 @@
+"""The offline indexer: a corpus and a model in, a new generation out."""

@@ -1,0 +1,24 @@
+"""The decoder processes' part of indexing. It imports no more than they need."""
+
+from dataclasses import dataclass
+
+from radseek.digest import digest
+from radseek.images.picture import Pixels
+from radseek.images.render import render
+from radseek.images.source import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    key: str
+    square: Pixels
+    thumbnail: bytes
+
+
+def prepare(source: Source, side: int) -> list[Prepared]:
+    return [
+        Prepared(
+            digest(repr((each.pixels.shape, each.aspect)), each.pixels.tobytes()), each.square(side), each.thumbnail()
+        )
+        for each in render(source.read(), side)
+    ]

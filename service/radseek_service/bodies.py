@@ -1,0 +1,135 @@
+"""Read a query from a request's body: after the key is checked, under a limit, and never onto disk."""
+
+from collections.abc import AsyncIterator
+from io import BytesIO
+
+from fastapi import HTTPException, Request
+from pydantic import Field, ValidationError
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+
+from radseek.errors import InputError, TooLargeError, describe
+from radseek.images.source import MemoryFile
+from radseek.reports import MAX_CHARACTERS
+from radseek.results import Options
+
+MAX_FILES = 5000
+_MAX_TEXT_BYTES = 12 * MAX_CHARACTERS + 1024  # JSON may spend 12 bytes on a character
+
+
+class TextQuery(Options):
+    text: str = Field(description="A report, or a few words.")
+
+
+async def read_text(request: Request, url_options: Options) -> TextQuery:
+    """JSON, with the options as fields; or plain text, with the options in the URL."""
+    media_type, parameters = _content_type(request)
+    if media_type not in (b"application/json", b"text/plain"):
+        raise HTTPException(415, "Send a text query with the Content-Type application/json or text/plain.")
+    body = b"".join([chunk async for chunk in _chunks(request, _MAX_TEXT_BYTES)])
+    if media_type == b"text/plain":
+        charset = parameters.get(b"charset", b"utf-8").decode("latin-1")
+        try:
+            text = body.decode(charset).removeprefix("\ufeff")
+            return TextQuery(text=text, **vars(url_options))
+        except (ValueError, LookupError) as error:
+            raise InputError("The text is not UTF-8, nor in the charset that Content-Type names.") from error
+    if misplaced := ", ".join(request.query_params):
+        raise InputError(f"{misplaced}: with a JSON body, options are its fields, not URL parameters.")
+    try:
+        return TextQuery.model_validate_json(body, strict=True)
+    except ValidationError as error:
+        raise InputError(describe(error.errors())) from error
+
+
+async def read_files(request: Request, limit: int) -> list[MemoryFile]:
+    """Each multipart field named `file`; or the whole body, as one file."""
+    media_type, parameters = _content_type(request)
+    if media_type != b"multipart/form-data":
+        body = BytesIO()
+        async for chunk in _chunks(request, limit):
+            body.write(chunk)
+        return [MemoryFile("The body", body.getvalue())]
+    if not parameters.get(b"boundary"):
+        raise InputError("The multipart Content-Type names no boundary. Let your HTTP client set that header.")
+    try:
+        form = _Form(parameters[b"boundary"])
+        async for chunk in _chunks(request, limit):
+            form.parser.write(chunk)
+    except FormParserError as error:
+        raise InputError("The multipart body is malformed. Let your HTTP client build it.") from error
+    if not form.complete:
+        raise InputError("The multipart body is cut off before its closing boundary. Send it again.")
+    return form.files
+
+
+async def refuse_options(request: Request) -> None:
+    """For a route that takes none: a caller who names a corpus must not think that it was used."""
+    body = b"".join([chunk async for chunk in _chunks(request, _MAX_TEXT_BYTES)])
+    if request.query_params or b"".join(body.split()) not in (b"", b"{}"):
+        raise InputError("This route takes no options. Send it without a body and without URL parameters.")
+
+
+def _content_type(request: Request) -> tuple[bytes, dict[bytes, bytes]]:
+    media_type, parameters = parse_options_header(request.headers.get("content-type"))
+    return media_type.lower(), parameters
+
+
+async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+    refusal = f"The body is larger than this route's limit of {limit:,} bytes."
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise TooLargeError(refusal)
+    size = 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limit:
+            raise TooLargeError(refusal)
+        yield chunk
+
+
+class _Form:
+    """Collects the files as the parser meets them. (FastAPI's UploadFile would spool them to disk.)"""
+
+    def __init__(self, boundary: bytes) -> None:
+        self.files: list[MemoryFile] = []
+        self.complete = False
+        self._begin_part()
+        self.parser = MultipartParser(
+            boundary,
+            {
+                "on_part_begin": self._begin_part,
+                "on_header_field": lambda data, start, end: self._header.extend(data[start:end]),
+                "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._check_part,
+                "on_part_data": self._add_data,
+                "on_part_end": self._end_part,
+                "on_end": self._end,
+            },
+        )
+
+    def _begin_part(self) -> None:
+        self._header, self._value, self._data = bytearray(), bytearray(), BytesIO()
+        self._disposition: dict[bytes, bytes] = {}
+
+    def _end_header(self) -> None:
+        if self._header.lower() == b"content-disposition":
+            _, self._disposition = parse_options_header(bytes(self._value))
+        self._header, self._value = bytearray(), bytearray()
+
+    def _check_part(self) -> None:
+        if (name := self._disposition.get(b"name", b"")) != b"file":
+            field = name.decode(errors="replace")[:100]
+            raise InputError(f"The form field {field!r} is unknown. Send images as 'file', and options in the URL.")
+        if len(self.files) == MAX_FILES:
+            raise TooLargeError(f"The request has more than the limit of {MAX_FILES:,} files.")
+
+    def _add_data(self, data: bytes, start: int, end: int) -> None:
+        self._data.write(memoryview(data)[start:end])
+
+    def _end_part(self) -> None:
+        name = self._disposition.get(b"filename", b"").decode(errors="replace")[:200]
+        self.files.append(MemoryFile(name or f"File {len(self.files) + 1}", self._data.getvalue()))
+
+    def _end(self) -> None:
+        self.complete = True

@@ -1,0 +1,25 @@
+"""What the routes work with, as FastAPI dependencies."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from radseek.searcher import Searcher
+from radseek_service.jobs import Rebuilds
+from radseek_service.settings import Settings
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    searcher: Searcher
+    rebuilds: Rebuilds
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Context = Annotated[Service, Depends(_service)]

@@ -1,0 +1,90 @@
+"""The routes that return patient data."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from radseek.results import IndexInfo, Options, Ranking, Side, StudyView
+from radseek_service import bodies
+from radseek_service.auth import may_search
+from radseek_service.context import Context
+
+router = APIRouter(prefix="/v1", tags=["search"], dependencies=[Depends(may_search)])
+UrlOptions = Annotated[Options, Query()]
+
+
+def _body(content: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": content}}
+
+
+_FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
+_FILES = {"type": "array", "items": _FILE, "description": "DICOM, PNG or JPEG: the views or slices of one study."}
+_IMAGE_BODY = _body(
+    {
+        "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _FILES}}},
+        "application/octet-stream": {"schema": _FILE},
+    }
+)
+_TEXT_BODY = _body(
+    {
+        "application/json": {
+            "schema": bodies.TextQuery.model_json_schema(),
+            "example": {"text": "Large left pleural effusion.", "k": 5},
+        },
+        "text/plain": {"schema": {"type": "string"}, "example": "The heart is enlarged."},
+    }
+)
+
+
+async def _by_image(request: Request, options: Options, service: Context, among: Side) -> Ranking:
+    files = await bodies.read_files(request, service.settings.max_upload_mb * 2**20)
+    return await run_in_threadpool(service.searcher.by_image, *files, among=among, **vars(options))
+
+
+async def _by_text(request: Request, options: Options, service: Context, among: Side) -> Ranking:
+    query = await bodies.read_text(request, options)
+    return await run_in_threadpool(service.searcher.by_text, among=among, **vars(query))
+
+
+@router.post("/search/image-to-text", openapi_extra=_IMAGE_BODY)
+async def image_to_text(request: Request, options: UrlOptions, service: Context) -> Ranking:
+    """Studies ranked by how well their report fits the image. Identical reports fold into one hit."""
+    return await _by_image(request, options, service, Side.REPORTS)
+
+
+@router.post("/search/text-to-image", openapi_extra=_TEXT_BODY)
+async def text_to_image(request: Request, options: UrlOptions, service: Context) -> Ranking:
+    """Studies ranked by how well their images fit the text. With JSON, options go in the body."""
+    return await _by_text(request, options, service, Side.IMAGES)
+
+
+@router.post("/search/image-to-image", openapi_extra=_IMAGE_BODY)
+async def image_to_image(request: Request, options: UrlOptions, service: Context) -> Ranking:
+    """Studies ranked by how like the image their images are."""
+    return await _by_image(request, options, service, Side.IMAGES)
+
+
+@router.post("/search/text-to-text", openapi_extra=_TEXT_BODY)
+async def text_to_text(request: Request, options: UrlOptions, service: Context) -> Ranking:
+    """Studies ranked by how like the text their report is. With JSON, options go in the body."""
+    return await _by_text(request, options, service, Side.REPORTS)
+
+
+@router.get("/studies/{study_id:path}")
+def study(study_id: str, service: Context) -> StudyView:
+    """One study's report and images."""
+    return service.searcher.study(study_id)
+
+
+@router.get("/images/{image_id}/thumbnail", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+def thumbnail(image_id: str, study: str, service: Context) -> Response:
+    """The whole picture as a JPEG. Each image of a hit carries this URL."""
+    jpeg = service.searcher.thumbnail(study, image_id)
+    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+
+
+@router.get("/index")
+def index(service: Context) -> IndexInfo:
+    """The generation that is being served: its counts, its model and where that runs."""
+    return service.searcher.info()

@@ -1,0 +1,1 @@
+"""Make a dual encoder from pairs of images and reports, and measure it."""
