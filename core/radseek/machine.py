@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 from functools import cache
 from pathlib import Path
 
@@ -27,3 +28,13 @@ def has_gpu() -> bool:
 def cache_folder() -> Path:
     """For compiled towers. It holds no patient data, and can be deleted at any time."""
     return Path(os.environ.get("RADSEEK_CACHE") or platformdirs.user_cache_path("radseek"))
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse buffers the size of a radiograph. By default it returns each one to the system, and
+    faulting the pages in again adds a quarter to the time of a query."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 2**25)
+        libc.mallopt(trim_threshold, 2**27)

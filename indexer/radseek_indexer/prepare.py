@@ -18,7 +18,9 @@ class Prepared:
 def prepare(source: Source, side: int) -> list[Prepared]:
     return [
         Prepared(
-            digest(repr((each.pixels.shape, each.aspect)), each.pixels.tobytes()), each.square(side), each.thumbnail()
+            digest(repr((each.pixels.shape, each.extents, each.aspect)), each.pixels.tobytes()),
+            each.square(side),
+            each.thumbnail(),
         )
         for each in render(source.read(), side)
     ]

@@ -15,6 +15,7 @@ from radseek.reports import MAX_CHARACTERS
 from radseek.results import Options
 
 MAX_FILES = 5000
+_MAX_RESERVED = 2**25
 _MAX_TEXT_BYTES = 12 * MAX_CHARACTERS + 1024  # JSON may spend 12 bytes on a character
 
 
@@ -47,16 +48,17 @@ async def read_files(request: Request, limit: int) -> list[MemoryFile]:
     """Each multipart field named `file`; or the whole body, as one file."""
     media_type, parameters = _content_type(request)
     if media_type != b"multipart/form-data":
-        body = BytesIO()
+        body = _room_for(_length(request))
         async for chunk in _chunks(request, limit):
             body.write(chunk)
-        return [MemoryFile("The body", body.getvalue())]
+        return [_written("The body", body)]
     if not parameters.get(b"boundary"):
         raise InputError("The multipart Content-Type names no boundary. Let your HTTP client set that header.")
+    form = _Form(_length(request))
     try:
-        form = _Form(parameters[b"boundary"])
+        parser = form.parser(parameters[b"boundary"])
         async for chunk in _chunks(request, limit):
-            form.parser.write(chunk)
+            parser.write(chunk)
     except FormParserError as error:
         raise InputError("The multipart body is malformed. Let your HTTP client build it.") from error
     if not form.complete:
@@ -76,9 +78,23 @@ def _content_type(request: Request) -> tuple[bytes, dict[bytes, bytes]]:
     return media_type.lower(), parameters
 
 
+def _length(request: Request) -> int:
+    return int(request.headers.get("content-length", 0))
+
+
+def _room_for(size: int) -> BytesIO:
+    """A buffer that grows step by step costs more in page faults than receiving the upload does."""
+    return BytesIO(bytes(min(size, _MAX_RESERVED)))
+
+
+def _written(name: str, buffer: BytesIO) -> MemoryFile:
+    buffer.truncate()
+    return MemoryFile(name, buffer.getvalue())
+
+
 async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
     refusal = f"The body is larger than this route's limit of {limit:,} bytes."
-    if int(request.headers.get("content-length", 0)) > limit:
+    if _length(request) > limit:
         raise TooLargeError(refusal)
     size = 0
     async for chunk in request.stream():
@@ -90,14 +106,17 @@ async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
 class _Form:
     """Collects the files as the parser meets them. (FastAPI's UploadFile would spool them to disk.)"""
 
-    def __init__(self, boundary: bytes) -> None:
+    def __init__(self, length: int) -> None:
         self.files: list[MemoryFile] = []
         self.complete = False
-        self._begin_part()
-        self.parser = MultipartParser(
+        self._header, self._value, self._data = bytearray(), bytearray(), _room_for(length)
+        self._disposition: dict[bytes, bytes] = {}
+
+    def parser(self, boundary: bytes) -> MultipartParser:
+        """Not kept on the form: that cycle would hold every upload in memory until a garbage collection."""
+        return MultipartParser(
             boundary,
             {
-                "on_part_begin": self._begin_part,
                 "on_header_field": lambda data, start, end: self._header.extend(data[start:end]),
                 "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
                 "on_header_end": self._end_header,
@@ -107,10 +126,6 @@ class _Form:
                 "on_end": self._end,
             },
         )
-
-    def _begin_part(self) -> None:
-        self._header, self._value, self._data = bytearray(), bytearray(), BytesIO()
-        self._disposition: dict[bytes, bytes] = {}
 
     def _end_header(self) -> None:
         if self._header.lower() == b"content-disposition":
@@ -129,7 +144,8 @@ class _Form:
 
     def _end_part(self) -> None:
         name = self._disposition.get(b"filename", b"").decode(errors="replace")[:200]
-        self.files.append(MemoryFile(name or f"File {len(self.files) + 1}", self._data.getvalue()))
+        self.files.append(_written(name or f"File {len(self.files) + 1}", self._data))
+        self._data, self._disposition = BytesIO(), {}
 
     def _end(self) -> None:
         self.complete = True

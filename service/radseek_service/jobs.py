@@ -71,7 +71,8 @@ class Rebuilds:
         command = (sys.executable, "-P", "-m", "radseek_indexer", str(self._searcher.folder.path))
         environment = {name: value for name, value in os.environ.items() if not _is_key(name)}
         child = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=environment)
-        assert child.stdout and child.stderr
+        assert child.stdout
+        assert child.stderr
         try:
             said, _ = await asyncio.gather(child.stderr.read(), _read_progress(child.stdout, job))
             status = await child.wait()

@@ -10,7 +10,7 @@ import uvicorn
 
 from radseek.errors import InputError
 from radseek.images.decoders import Decoders
-from radseek.machine import processors
+from radseek.machine import keep_freed_memory, processors
 from radseek.searcher import Searcher
 from radseek_service.app import create_app
 from radseek_service.auth import is_loopback
@@ -35,6 +35,7 @@ def reserve(host: str, port: int, settings: Settings) -> socket.socket:
 
 def serve(index: Path, address: socket.socket, settings: Settings, ready: Callable[[str], None] | None = None) -> None:
     """Answer until SIGINT or SIGTERM. `ready` is told the URL once queries can be sent."""
+    keep_freed_memory()
     with address, Decoders(processors()) as decoders, Searcher(index, decoders) as searcher:
         decoders.start()
         searcher.warm_up()

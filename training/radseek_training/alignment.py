@@ -4,7 +4,8 @@ On the pairs that it was fitted to, the closed form looks nearly perfect, and a 
 there. So InfoNCE sees only pairs that were held out of a fit, and the same loss chooses the ridges.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 
@@ -83,6 +84,18 @@ def _rotation(source: Tensor, target: Tensor) -> Tensor:
     return turn
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On a busy machine, threads that wait for each other after every small step are twenty times as slow."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def _learn_gains(batches: Sequence[_Batch]) -> tuple[Tensor, Tensor, float]:
     """A gain for each direction on each side, smooth over their ranks: a free matrix overfits even here."""
     dimension = batches[0].images.shape[1]

@@ -90,6 +90,7 @@ def train(
 
 def _fit_heads(pairs: Pairs, towers: Towers, folder: Path, recipe: Recipe, seed: int, observer: Observer) -> Alignment:
     texts = text_features(pairs.reports, towers, seed, observer)
+    torch.manual_seed(seed)  # again: loading a tower draws random numbers, unless it is cached
     images = ImageFeatures(pairs.pictures, torch.from_numpy(pairs.owners), find_views(pairs.pictures, seed))
     fold_of = {patient: place % FOLDS for place, patient in enumerate(dict.fromkeys(pairs.patients))}
     folds = torch.tensor([fold_of[patient] for patient in pairs.patients])

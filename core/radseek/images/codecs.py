@@ -1,6 +1,7 @@
 """Decode one DICOM frame to its stored values, at no more than the resolution that is needed."""
 
 from io import BytesIO
+from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -13,30 +14,34 @@ from pydicom.pixels.utils import get_j2k_parameters
 
 from radseek.errors import InputError
 from radseek.images.dicom import DicomImage
-from radseek.images.picture import Pixels, check_size
+from radseek.images.picture import Extent, Extents, Pixels, check_size, draft
 
 # With the retired processes, which old archives hold and libjpeg still reads.
 _JPEG_SYNTAXES = {f"1.2.840.10008.1.2.4.{process}" for process in range(50, 71)}
 _END_OF_IMAGE = b"\xff\xd9"
+_RGB_COMPONENTS = b"\x03R\x11\x00G"
 
 
-def decode_frame(image: DicomImage, index: int, side: int) -> tuple[Pixels, bool]:
-    """The frame's values, with `side` or more on each axis that has as many, and whether they are YCbCr."""
+class Frame(NamedTuple):
+    values: Pixels
+    ybr: bool = False  # whether colours are YCbCr
+    reduced: Extents | None = None  # where the codec gave fewer pixels than the header names
+
+
+def decode_frame(image: DicomImage, index: int, side: int) -> Frame:
+    """The frame, with `side` pixels or more on each axis that has as many."""
     dataset, syntax = image.dataset, image.syntax
     ybr = dataset.get("PhotometricInterpretation", "").startswith("YBR")
     if syntax in uid.UncompressedTransferSyntaxes:
-        return _native(image, index), ybr
+        return Frame(_native(image, index), ybr)
     if syntax == uid.RLELossless:
-        return _run_length(image, _compressed_frame(image, index)), ybr
+        return Frame(_run_length(image, _compressed_frame(image, index)), ybr)
     if syntax in uid.JPEG2000TransferSyntaxes:
-        transformed = dataset.get("PhotometricInterpretation") in ("YBR_ICT", "YBR_RCT")  # the codec undoes these
-        return _jpeg_2000(image, _compressed_frame(image, index), side), ybr and not transformed
+        return _jpeg_2000(image, _compressed_frame(image, index), side)
     if syntax in uid.JPEGLSTransferSyntaxes:
-        return _interleaved(image, imagecodecs.jpegls_decode(_compressed_frame(image, index))), ybr
+        return Frame(_interleaved(image, imagecodecs.jpegls_decode(_compressed_frame(image, index))), ybr)
     if syntax in _JPEG_SYNTAXES:
-        frame = _compressed_frame(image, index)
-        # Where the header and the stream disagree about colour, the stream is right.
-        return _jpeg(image, frame, side), frame[6:10] == b"JFIF" or (ybr and b"\x03R\x11\x00G" not in frame[:1024])
+        return _jpeg(image, _compressed_frame(image, index), side, ybr=ybr)
     raise InputError(f"The transfer syntax {syntax.name} cannot be read. Export the image uncompressed.")
 
 
@@ -53,8 +58,7 @@ def _native(image: DicomImage, index: int) -> Pixels:
 
 
 def _compressed_frame(image: DicomImage, index: int) -> bytes:
-    file = BytesIO(image.pixels)
-    return get_frame(file, index, number_of_frames=image.frames)
+    return get_frame(BytesIO(image.pixels), index, number_of_frames=image.frames)
 
 
 def _run_length(image: DicomImage, frame: bytes) -> Pixels:
@@ -69,31 +73,37 @@ def _interleaved(image: DicomImage, frame: Pixels) -> Pixels:
     return np.moveaxis(frame, 0, -1) if planar else frame
 
 
-def _jpeg(image: DicomImage, frame: bytes, side: int) -> Pixels:
-    if _END_OF_IMAGE not in frame[-4096:] and _END_OF_IMAGE not in frame:  # libjpeg would fill the rest with grey
+def _jpeg(image: DicomImage, frame: bytes, side: int, *, ybr: bool) -> Frame:
+    if frame.rfind(_END_OF_IMAGE) < 0:  # libjpeg would fill the rest with grey
         raise InputError("The DICOM file's JPEG data is cut off. Export it again.")
     if image.dataset.get("SamplesPerPixel") == 3:
-        return imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")  # that is, unconverted
+        unconverted = imagecodecs.jpeg8_decode(frame, colorspace="RGB", outcolorspace="RGB")
+        # Where the header and the stream disagree about colour, the stream is right.
+        return Frame(unconverted, frame[6:10] == b"JFIF" or (ybr and _RGB_COMPONENTS not in frame[:1024]))
     if image.syntax == uid.JPEGBaseline8Bit and image.dataset.get("BitsStored") == 8:
         file = JpegImageFile(BytesIO(frame))
         check_size(file.height, file.width)
-        file.draft(None, (2 * side, 2 * side))
-        return np.asarray(file)
-    return imagecodecs.jpeg8_decode(frame)
+        extents = draft(file, side)
+        return Frame(np.asarray(file), reduced=extents)
+    return Frame(imagecodecs.jpeg8_decode(frame))
 
 
-def _jpeg_2000(image: DicomImage, frame: bytes, side: int) -> Pixels:
+def _jpeg_2000(image: DicomImage, frame: bytes, side: int) -> Frame:
     dataset, stream = image.dataset, get_j2k_parameters(frame)
     precision, signed = stream.get("precision", 32), stream.get("is_signed")
+    photometric = dataset.get("PhotometricInterpretation", "")
     # Wavelets average: that makes no sense of palette indexes, nor of signed values coded as unsigned.
-    if dataset.get("PhotometricInterpretation", "").startswith("MONO") and precision <= 16:
+    if photometric.startswith("MONO") and precision <= 16:
         file = _ReducedJpeg2000(frame, side)
         if file.halvings and signed == bool(dataset.get("PixelRepresentation")):
             # Pillow stretches the values to 8 or 16 bits, and makes them unsigned.
             stretched = np.asarray(file)
             values = stretched >> (8 * stretched.itemsize - precision)
-            return (values.astype(np.int32) - 2 ** (precision - 1)).astype(np.int16) if signed else values
-    return _interleaved(image, imagecodecs.jpeg2k_decode(frame))
+            if signed:
+                values = (values.astype(np.int32) - 2 ** (precision - 1)).astype(np.int16)
+            return Frame(values, reduced=file.extents)
+    # The codec itself undoes YBR_ICT and YBR_RCT.
+    return Frame(_interleaved(image, imagecodecs.jpeg2k_decode(frame)), photometric.startswith("YBR_FULL"))
 
 
 class _ReducedJpeg2000(Jpeg2KImageFile):
@@ -104,8 +114,10 @@ class _ReducedJpeg2000(Jpeg2KImageFile):
         check_size(self.height, self.width)
         levels = frame[frame.index(b"\xff\x52", frame.index(b"\xff\x4f\xff\x51") + 42) + 9]  # from the COD segment
         self.halvings = min(levels, max(0, (min(self.size) // side).bit_length() - 1))
+        step = 2**self.halvings
+        # A wavelet's sample stands for the first pixel of its block, not for the middle.
+        self.extents = Extent(0.5 - 0.5 / step, self.height / step), Extent(0.5 - 0.5 / step, self.width / step)
         if self.halvings:
             self.reduce = self.halvings
             # Pillow rounds the reduced size to the nearest pixel, and fails where OpenJPEG has rounded up.
-            step = 2**self.halvings
             self._size = (-(-self.width // step) * step, -(-self.height // step) * step)

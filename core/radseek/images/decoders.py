@@ -1,21 +1,26 @@
 """Worker processes that decode images, so that a crashing or hanging codec costs one file."""
 
 import multiprocessing
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import BinaryIO, Self, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 
 from radseek.errors import InputError
-from radseek.images.source import Source
-from radseek.machine import processors
+from radseek.images.source import DiskFile, MemoryFile, Source
+from radseek.machine import keep_freed_memory, processors
 
 Result = TypeVar("Result")
 TIMEOUT_SECONDS = 120
+_MAX_SPARE_BYTES = 2**25
 
 
 class Decoders:
@@ -23,7 +28,8 @@ class Decoders:
 
     def __init__(self, workers: int, timeout: float = TIMEOUT_SECONDS) -> None:
         self._workers, self._timeout = workers, timeout
-        self._pool = ProcessPool(workers, initializer=_load_codecs, context=multiprocessing.get_context("spawn"))
+        self._spare_files: list[BinaryIO] = []
+        self._pool = ProcessPool(workers, initializer=_prepare_worker, context=multiprocessing.get_context("spawn"))
 
     @classmethod
     def for_files(cls, count: int) -> Self:
@@ -36,13 +42,16 @@ class Decoders:
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._pool.stop()
         self._pool.join()
+        for shared in self._spare_files:
+            shared.close()
 
     def start(self) -> None:
         """Start the workers now, rather than for the first file."""
         self._pool.schedule(int)
 
-    def run(self, job: Callable[[Source, int], Result], source: Source, side: int) -> Result:
-        return self._result(self._pool.schedule(job, (source, side), timeout=self._timeout))
+    def run(self, job: Callable[[Source, int], Result], file: MemoryFile, side: int) -> Result:
+        with self._share(file) as source:
+            return self._result(self._pool.schedule(job, (source, side), timeout=self._timeout))
 
     def map(
         self, job: Callable[[Source, int], Result], sources: Iterable[Source], side: int
@@ -54,6 +63,27 @@ class Decoders:
             if len(pending) > 32 + 4 * self._workers:
                 yield self._outcome(pending.popleft())
         yield from map(self._outcome, pending)
+
+    @contextmanager
+    def _share(self, file: MemoryFile) -> Iterator[Source]:
+        """On Linux, as a file in memory that a worker can open: ten times as fast as the pool's pipe."""
+        if sys.platform != "linux":
+            yield file
+            return
+        try:
+            shared = self._spare_files.pop()  # its pages are mapped already
+        except IndexError:
+            shared = open(os.memfd_create("radseek-upload"), "r+b")  # noqa: SIM115, PTH123
+        try:
+            shared.seek(0)
+            shared.write(file.data)
+            shared.truncate()
+            yield DiskFile(Path(f"/proc/{os.getpid()}/fd/{shared.fileno()}"))
+        finally:
+            if len(file.data) <= _MAX_SPARE_BYTES and len(self._spare_files) < self._workers:
+                self._spare_files.append(shared)
+            else:
+                shared.close()
 
     def _outcome(self, future: Future[Result]) -> Result | InputError:
         try:
@@ -70,5 +100,6 @@ class Decoders:
             raise InputError(f"The file was not decoded within {self._timeout:g} seconds.") from error
 
 
-def _load_codecs() -> None:
+def _prepare_worker() -> None:
+    keep_freed_memory()
     import_module("radseek.images.render")

@@ -6,34 +6,31 @@ from pydicom.pixels import apply_color_lut, convert_color_space
 
 from radseek.images.codecs import decode_frame
 from radseek.images.dicom import DicomImage, number, numbers
-from radseek.images.picture import Picture, Pixels, auto_window, quantise, ramp, shrink
+from radseek.images.picture import Picture, Pixels, auto_window, quantise, ramp, shrink, whole
 
 
 def render_frame(image: DicomImage, index: int, side: int) -> Picture:
     """The frame as a radiologist's viewer would show it, small but with enough pixels for `side`."""
     dataset = image.dataset
-    decoded, ybr = decode_frame(image, index, side)
-    stored, peak = _stored_values(dataset, decoded)
+    frame = decode_frame(image, index, side)
+    stored, peak = _stored_values(dataset, frame.values)
     if dataset.get("PhotometricInterpretation") == "PALETTE COLOR":
-        colours = apply_color_lut(stored, dataset)[..., :3]
-        pixels = quantise(shrink(colours, side) / (255 if colours.max() < 256 else 65535))
-    elif stored.ndim == 3:
-        pixels = quantise(shrink(stored, side, peak=peak) / (2 ** _bits(dataset, stored) - 1))
-        pixels = convert_color_space(pixels, "YBR_FULL", "RGB") if ybr else pixels
+        stored = apply_color_lut(stored, dataset)[..., :3]
+        peak = 255 if stored.max() < 256 else 65535
+    small, extents = shrink(stored, frame.reduced or whole(stored), side, peak=peak)
+    if small.ndim == 2:
+        pixels = quantise(_grey(dataset, index, small))
     else:
-        pixels = quantise(_grey(dataset, index, shrink(stored, side, peak=peak)))
-    return Picture(pixels, dataset.Columns / dataset.Rows)
-
-
-def _bits(dataset: Dataset, frame: Pixels) -> int:
-    return min(int(dataset.get("BitsStored") or 64), 8 * frame.itemsize)
+        pixels = quantise(small / (peak or 255))
+        pixels = convert_color_space(pixels, "YBR_FULL", "RGB") if frame.ybr else pixels
+    return Picture(pixels, extents, dataset.Columns / dataset.Rows)
 
 
 def _stored_values(dataset: Dataset, frame: Pixels) -> tuple[Pixels, int | None]:
     """The values with their sign and without their unused bits; and the largest, if they are unsigned."""
     if frame.dtype.kind == "f":
         return np.nan_to_num(frame, posinf=0, neginf=0), None
-    bits = _bits(dataset, frame)
+    bits = min(int(dataset.get("BitsStored") or 64), 8 * frame.itemsize)
     if dataset.get("PixelRepresentation") == 1:
         unused = 8 * frame.itemsize - bits
         signed = frame.view(frame.dtype.str.replace("u", "i"))

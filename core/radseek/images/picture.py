@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from radseek.errors import TooLargeError
 
@@ -17,14 +18,35 @@ THUMBNAIL_SIDE = 512
 
 
 @dataclass(frozen=True, slots=True)
+class Extent:
+    """Where the original lies on an axis of a smaller copy, in the copy's pixels.
+
+    Each way of shrinking shifts or stretches by a fraction of a pixel, which is enough to reorder close matches.
+    """
+
+    start: float
+    length: float
+
+    def after_blocks(self, pixels: int, block: int) -> "Extent":
+        return Extent((self.start - pixels % block // 2) / block, self.length / block)
+
+
+Extents = tuple[Extent, Extent]  # down, across
+
+
+def whole(pixels: Pixels) -> Extents:
+    return Extent(0, pixels.shape[0]), Extent(0, pixels.shape[1])
+
+
+@dataclass(frozen=True, slots=True)
 class Picture:
     pixels: NDArray[np.uint8]  # rows x columns, x 3 for colour; squashed, but never cropped
+    extents: Extents
     aspect: float  # the original's width over its height
 
     def square(self, side: int) -> NDArray[np.uint8]:
         """The whole picture as a tower's input: side x side x RGB."""
-        resized = Image.fromarray(self.pixels).resize((side, side), Image.Resampling.BICUBIC)
-        return np.asarray(resized.convert("RGB"))
+        return np.asarray(self._resized(side, side).convert("RGB"))
 
     def thumbnail(self) -> bytes:
         """A JPEG of the whole picture in its true proportions."""
@@ -32,8 +54,24 @@ class Picture:
         short = max(1, round(long * min(self.aspect, 1 / self.aspect)))
         size = (long, short) if self.aspect >= 1 else (short, long)
         file = BytesIO()
-        Image.fromarray(self.pixels).resize(size, Image.Resampling.BICUBIC).save(file, "JPEG", quality=88)
+        self._resized(*size).save(file, "JPEG", quality=88)
         return file.getvalue()
+
+    def _resized(self, width: int, height: int) -> Image.Image:
+        down, across = self.extents
+        pixels, margin = self.pixels, 0
+        if self.extents != whole(pixels):  # an extent may overhang the edge
+            pixels, margin = np.pad(pixels, [(2, 2), (2, 2), (0, 0)][: pixels.ndim], "edge"), 2
+        top, left = down.start + margin, across.start + margin
+        box = (left, top, left + across.length, top + down.length)
+        return Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC, box)
+
+
+def draft(file: ImageFile, side: int) -> Extents:
+    """Have a JPEG decoded at a half, a quarter or an eighth of its size, where that leaves enough."""
+    drafted = file.draft(None, (2 * side, 2 * side))
+    width, height = drafted[1][2:] if drafted else file.size
+    return Extent(0, height), Extent(0, width)
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -41,7 +79,7 @@ def check_size(rows: int, columns: int) -> None:
         raise TooLargeError(f"The image has {columns:,} x {rows:,} pixels; the limit is {MAX_PIXELS:,}.")
 
 
-def shrink(pixels: Pixels, side: int, *, peak: int | None = None) -> NDArray[np.float32]:
+def shrink(pixels: Pixels, extents: Extents, side: int, *, peak: int | None = None) -> tuple[Pixels, Extents]:
     """Average blocks of pixels, leaving at least twice `side` on each axis that had as much.
 
     Twice, so that the last resize alone sets the sharpness, whatever size the file had.
@@ -52,15 +90,17 @@ def shrink(pixels: Pixels, side: int, *, peak: int | None = None) -> NDArray[np.
     rows = _add_neighbours(pixels, down, np.uint16 if narrow else np.float32)
     blocks = _add_neighbours(rows.swapaxes(0, 1), across, np.float32).swapaxes(0, 1)
     blocks /= down * across
-    return blocks
+    return blocks, (extents[0].after_blocks(pixels.shape[0], down), extents[1].after_blocks(pixels.shape[1], across))
 
 
 def _add_neighbours(pixels: Pixels, count: int, dtype: type[np.number]) -> Pixels:
     spare = len(pixels) % count
-    whole = pixels[spare // 2 :][: len(pixels) - spare]
-    total = whole[::count].astype(dtype)
+    kept = pixels[spare // 2 :][: len(pixels) - spare]
+    if kept.flags.c_contiguous:  # in one pass over the memory
+        return kept.reshape(-1, count, *kept.shape[1:]).sum(1, dtype=dtype)
+    total = kept[::count].astype(dtype)
     for offset in range(1, count):
-        np.add(total, whole[offset::count], out=total, casting="unsafe")
+        np.add(total, kept[offset::count], out=total, casting="unsafe")
     return total
 
 

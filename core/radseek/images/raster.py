@@ -3,11 +3,11 @@
 from io import BytesIO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
-from radseek.images.picture import Picture, auto_window, check_size, quantise, ramp, shrink
+from radseek.images.picture import Picture, auto_window, check_size, draft, quantise, ramp, shrink, whole
 
 PNG, JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 
@@ -15,14 +15,15 @@ PNG, JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 def render_raster(data: bytes, side: int) -> Picture:
     file = (PngImageFile if data.startswith(PNG) else JpegImageFile)(BytesIO(data))
     check_size(file.height, file.width)
-    file.draft(None, (2 * side, 2 * side))  # a JPEG is decoded at a half, a quarter or an eighth
+    # A turned image is decoded whole: a draft's spare fraction of a pixel would end up on another side.
+    upright = data.startswith(JPEG) and file.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    drafted = draft(file, side) if upright else None
     image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I"):  # 16 bits, of which a radiograph often fills only 10 or 12
-        values = shrink(np.asarray(image), side)
-        brightness = ramp(values, *auto_window(values))
-    else:
-        brightness = shrink(np.asarray(_flatten(image)), side, peak=255) / 255
-    return Picture(quantise(brightness), image.width / image.height)
+    deep = image.mode.startswith("I")  # 16 bits, of which a radiograph often fills only 10 or 12
+    pixels = np.asarray(image if deep else _flatten(image))
+    values, extents = shrink(pixels, drafted or whole(pixels), side, peak=None if deep else 255)
+    brightness = ramp(values, *auto_window(values)) if deep else values / 255
+    return Picture(quantise(brightness), extents, image.width / image.height)
 
 
 def _flatten(image: Image.Image) -> Image.Image:

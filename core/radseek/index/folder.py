@@ -54,10 +54,12 @@ class IndexFolder:
 
     def check_writable(self) -> None:
         """Refuse a folder that holds something else, since publishing clears old generations."""
-        if self.path.exists() and not (self.path / _LOCK).exists() and not self.store.exists():
-            if not self.path.is_dir() or any(each.name != "lost+found" for each in self.path.glob("[!.]*")):
-                raise InputError(f"{self.path} exists and is not a Radseek index. Name a new or empty folder.")
-        if self.path.exists() and not os.access(self.path, os.W_OK):
+        if not self.path.exists():
+            return
+        names = {each.name for each in self.path.glob("[!.]*")} - {"lost+found"}
+        if not self.path.is_dir() or (names and not names & {_LOCK, self.store.name}):
+            raise InputError(f"{self.path} exists and is not a Radseek index. Name a new or empty folder.")
+        if not os.access(self.path, os.W_OK):
             raise ReadOnlyError(f"The index {self.path} is read-only. Build it where it can be written.")
 
     @contextmanager

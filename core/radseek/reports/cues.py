@@ -10,7 +10,7 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"_(?![a-z]*>)", r"\\s+", source), re.IGNORECASE | re.VERBOSE)
 
 
-_ADVERBS = r"(?:(?:[a-z]+ly|well|been|be|now|again|yet|since)_){0,3}"
+_ADVERBS = r"(?:(?:(?!nearly|part|incomplete|largely|mostly)[a-z]+ly|well|been|be|now|again|yet|since)_){0,3}"
 _SEEN = r"""(?:seen|identified|visuali[sz]ed|visible|present|evident|apparent|appreciated|demonstrated
     |detected|noted|observed|found|shown|suspected|redemonstrated|confirmed|in_place)"""
 _CHANGE = r"(?:changes?|increase|decrease|improvement|progression|worsening|difference|growth|resolution)"
@@ -20,8 +20,10 @@ _MUCH = r"(?:(?:significant|substantial|appreciable|interval|relevant|definite|f
 CUE = _pattern(rf"""
     (?P<inert>
         \b(?:no|without)_{_MUCH}{_CHANGE}\b(?!_(?:of|to_suggest|suggest))
-      | \bnot_{_ADVERBS}(?:changed|increased_in|decreased|improved|resolved|cleared|removed|only|normal|clear|intact)\b
-      | \b(?:partial|incomplete|near|nearly|almost)(?:[-\s]+(?:complete|total|interval))*_(?:resolution|clearing|removal)\b
+      | \bnot_{_ADVERBS}(?:changed|increased_in|decreased|improved|resolved|cleared|removed
+            |only|normal|clear|intact)\b
+      | \b(?:partial|incomplete|near|nearly|almost)(?:[-\s]+(?:complete|total|interval))*
+            _(?:resolution|clearing|removal)\b
       | \b(?:partially|partly|incompletely|nearly|almost|largely|mostly)(?:_completely)?_(?:resolved|cleared|removed)\b
       | \bwith_(?:and|or)_without\b | \bwithout_(?:iv_|intravenous_)?contrast\b
       | \bnot_{_ADVERBS}{_SEEN}_(?:previously|before|(?:on|in)_(?:the_)?(?:prior|previous|comparison|lateral|frontal))\b
@@ -50,7 +52,7 @@ CUE = _pattern(rf"""
   | (?P<deny_before>
         \b(?:not|no_longer)_{_ADVERBS}{_SEEN}\b
       | \b(?:has|have|had|is|are|was|were)_{_ADVERBS}
-            (?:resolved|cleared|removed|disappeared|absent|excluded|ruled_out|gone|withdrawn)\b
+            (?:resolved|cleared|removed|disappeared|absent|excluded(?!_(?:on|from|in))|ruled_out|gone|withdrawn)\b
       | \b(?:resolved|absent|removed|negative|none|unlikely|ruled_out)\W*$
       | (?:已经?|完全|已完全|已经完全)(?:吸收|消失|消退|拔除|取出|排除|除外) | (?:消失|拔除|阴性|[(（]-[)）])$
       | (?:未见|未探及|未发现|未再)(?:明确|明显)?(?:显示)?$ | 未显示$ | [:：]\s*无$)
@@ -59,7 +61,8 @@ CUE = _pattern(rf"""
             |resolution_of|resolved|clearing_of|removal_of)\b | n't\b
       | 未(?:能)?(?:见|探及|发现|显示|及|闻及|触及|示|提示) | 无(?!法) | 没有 | 不伴 | 否认 | 不(?=大|宽|厚|扩张|增))
   | (?P<normal>
-        \b(?:normal(?:ly)?|unremarkable|clear|intact|midline(?!_(?:shift|stern))|well[-\s](?:expanded|aerated|inflated))\b
+        \b(?:normal(?:ly)?|unremarkable|clear(?!_of)|intact|well[-\s](?:expanded|aerated|inflated))\b
+      | (?<=is\s)midline\b
       | 正常 | 如常 | 均匀$ | 居中 | 通畅 | 锐利)
 """)
 
@@ -78,14 +81,15 @@ TURN = _pattern(r"""
 EXCEPTION = _pattern(r"\b(?:apart_from|aside_from|other_than|besides)\b")
 JOINT = _pattern(r",\s*(?:(?:and|with)\b)? | \b(?:and|with)\b")
 ALTERNATIVE = _pattern(r"\b(?:or|nor)\b")
-CONJUNCTION = _pattern(r"\b(?:and|or|nor)\b")
+# The last item of a list, whose predicate is said of all the items.
+PLURAL = _pattern(r"\b(?:and|or|nor|are|were)\b")
 VERB = _pattern(r"\b(?:is|are|was|were|has|have|appears?|remains?|persists?|shows?|demonstrates?)\b")
 # How a statement of its own begins, as against the next item of a list.
 OPENING = _pattern(r"""\s*(?:there|the|an?|stable|unchanged|persistent|persisting|residual|new|mild(?:ly)?
     |moderate(?:ly)?|severe(?:ly)?|small|large|tiny|trace|minimal|slight(?:ly)?|increas(?:ed|ing)|worsening|normal)\b""")
 # Words before a cue that say nothing themselves, or only name the organ that a Chinese clause is about.
-LEAD_IN = _pattern(r"""(?:\s|(?:there|there's|this|these|it|which|is|are|was|has|have|been|and|with|the|an?|also|again
-    |specifically|findings?|appearance|interval|complete|now|i|we|do|does|most)\b)*
+LEAD_IN = _pattern(r"""(?:[\s,]|(?:there|there's|this|these|it|which|is|are|was|has|have|been|and|with|the|an?
+    |also|again|specifically|findings?|appearance|interval|complete|now|i|we|do|does|most)\b)*
   | (?:CDFI)?(?:(?!伴|可见|探及|并|结节|肿块|占位|积液|病灶|骨折|影)[一-鿿、])*""")
 # "The heart is not enlarged" is one denial, with its subject.
 PREDICATE = _pattern(

@@ -124,5 +124,5 @@ def _scope_start(text: str, since: int, cue: int, *, whole: bool) -> int:
     window = max(since, cue - _REACH)
     piece = max(since, text.rfind(",", window, cue) + 1)
     if whole:
-        return since if cues.CONJUNCTION.search(text, piece, cue) else piece
-    return piece if cues.LEAD_IN.fullmatch(text, piece, cue) else cue
+        return since if cues.PLURAL.search(text, piece, cue) else piece
+    return next((start for start in (window, piece) if cues.LEAD_IN.fullmatch(text, start, cue)), cue)

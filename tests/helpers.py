@@ -1,0 +1,87 @@
+import csv
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+
+import httpx
+
+from radseek.corpus import Corpus, Skipped
+from radseek.index.folder import IndexFolder
+from radseek_cli.sample import TABLE
+from radseek_indexer.build import build_index
+
+RADSEEK = [sys.executable, "-m", "radseek_cli"]
+
+
+def as_bytes(dataset):
+    file = BytesIO()
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def sample_rows(sample):
+    """With absolute paths, for tables that are written elsewhere."""
+    with (sample / TABLE).open(encoding="utf-8", newline="") as file:
+        return [row | {"image": str(sample / row["image"])} for row in csv.DictReader(file)]
+
+
+def write_table(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def index_rows(rows, model, folder, skipped=None):
+    """Write folder/corpus.csv, and index it into folder/index."""
+    corpus = Corpus(path=write_table(folder / "corpus.csv", rows))
+    return build_index(corpus, model, IndexFolder(folder / "index"), skipped or Skipped())
+
+
+def radseek(*arguments, **environment):
+    command = [*RADSEEK, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=300)
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+@contextmanager
+def serving(*arguments, **environment):
+    """Run a command that serves on a free loopback port. Yields a client, with `.said()` for the output so far."""
+    with tempfile.NamedTemporaryFile("a") as log:
+        command = [*RADSEEK, *map(str, arguments), "--port", "0"]
+        server = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)
+
+        def said():
+            return Path(log.name).read_text()
+
+        def address():
+            assert server.poll() is None, said()
+            return re.search(r"studies at (http://\S+)", said())
+
+        try:
+            with httpx.Client(base_url=until(address)[1], timeout=60, trust_env=False) as client:
+                client.said = said
+                client.get("/readyz").raise_for_status()
+                yield client
+        finally:
+            server.terminate()
+            server.wait(60)
+        assert "Traceback" not in said(), said()
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}

@@ -1,0 +1,163 @@
+import shutil
+
+import faiss
+import numpy as np
+import pytest
+
+from helpers import index_rows, sample_rows
+from radseek import InputError, NotFoundError, RadseekError, Searcher
+from radseek.corpus import Skipped
+from radseek.errors import BusyError
+from radseek.index.folder import IndexFolder
+from radseek.index.nearest import Neighbours
+from radseek.model import config
+from radseek_cli.sample import QUERY_IMAGE
+
+
+@pytest.fixture(scope="module")
+def searcher(index):
+    with Searcher(index) as searcher:
+        yield searcher
+
+
+def test_an_unseen_radiograph_finds_reports_of_what_was_drawn(searcher, sample):
+    for hit in searcher.by_image(sample / QUERY_IMAGE, k=3).results:
+        impression = hit.report.partition("IMPRESSION:")[2].lower()
+        assert "left pleural" in impression or "left lung base" in impression
+        assert "enlarged" in impression or "cardiomegaly" in impression
+
+
+def test_a_denial_finds_the_opposite_of_an_affirmation(searcher):
+    def effusions(text):
+        impressions = (hit.report.partition("IMPRESSION:")[2] for hit in searcher.by_text(text).results)
+        return sum("effusion" in each or "Fluid" in each for each in impressions)
+
+    assert (effusions("Right pleural effusion."), effusions("No pleural effusion.")) == (10, 0)
+
+
+def test_an_indexed_image_finds_itself_as_a_path_or_as_bytes(searcher, sample):
+    file = sample / "images/0003.dcm"
+    for query in (file, str(file), file.read_bytes()):
+        hit = searcher.by_image(query, among="image", k=1).results[0]
+        assert (hit.study_id, hit.score) == ("0003", pytest.approx(1, abs=1e-3))
+
+
+def test_a_large_k_returns_everything_once_and_identical_reports_fold(searcher, sample):
+    by_image, by_report = (searcher.by_text("nodule", among=side, k=10**9).results for side in ("image", "text"))
+    assert sorted(hit.study_id for hit in by_image) == [row["study_id"] for row in sample_rows(sample)]
+    assert [hit.rank for hit in by_image] == list(range(1, 251))
+    assert [hit.score for hit in by_image] == sorted((hit.score for hit in by_image), reverse=True)
+    assert len({hit.report for hit in by_report}) == len(by_report) < 250
+    assert sum(hit.stands_for for hit in by_report) == 250
+
+
+@pytest.mark.parametrize(("options", "cause"), [({"k": 0}, "k: "), ({"kk": 3}, "kk: "), ({"among": "both"}, "among")])
+def test_a_bad_option_is_named(searcher, options, cause):
+    with pytest.raises(InputError, match=cause):
+        searcher.by_text("nodule", **options)
+
+
+def test_the_best_matching_image_of_a_study_comes_first(model, sample, tmp_path):
+    files = [row["image"] for row in sample_rows(sample)[:3]]
+    index_rows([{"study_id": "all", "image": file} for file in [*files, files[0]]], model, tmp_path)
+    with Searcher(tmp_path / "index") as searcher:
+        stored = [image.id for image in searcher.study("all").images]
+        assert [searcher.by_image(file, among="image").results[0].images[0].id for file in files] == stored
+        assert searcher.by_image(files[0]).results == []
+
+
+def test_an_index_may_hold_reports_alone(model, tmp_path):
+    index_rows([{"study_id": "1", "report": "A nodule."}], model, tmp_path)
+    with Searcher(tmp_path / "index") as searcher:
+        assert searcher.by_text("nodule").results == []
+        assert searcher.by_text("nodule", among="text").results[0].images == []
+
+
+def test_unreadable_files_are_skipped_with_their_reasons_and_no_path_is_stored(model, sample, tmp_path):
+    (tmp_path / "Doe_John.dcm").write_text("<html>")
+    shutil.copy(sample / QUERY_IMAGE, tmp_path / "Doe_Jane.dcm")
+    rows = [{"image": name} for name in ("Doe_Jane.dcm", "Doe_John.dcm", "Doe_Jim.dcm")]
+    manifest = index_rows(rows, model, tmp_path, skipped := Skipped())
+    assert (manifest.studies, manifest.images) == (1, 1)
+    assert manifest.skipped == {"The file is not DICOM, PNG or JPEG": 1, "The file does not exist": 1}
+    assert "Doe_John.dcm: The file is not DICOM, PNG or JPEG: it is an HTML" in str(skipped)
+    stored = b"".join(file.read_bytes() for file in (tmp_path / "index").rglob("*") if file.is_file())
+    assert b"Doe_J" not in stored
+    assert b"Synthetic^Phantom" not in stored
+
+
+def test_a_run_that_finds_nothing_usable_changes_nothing(model, sample, tmp_path):
+    def contents():
+        return {file: file.read_bytes() for file in (tmp_path / "index").rglob("*") if file.is_file()}
+
+    with pytest.raises(InputError, match="no usable image or report"):
+        index_rows([{"image": "gone.dcm"}], model, tmp_path)
+    assert not (tmp_path / "index").exists()
+    index_rows(sample_rows(sample)[:2], model, tmp_path)
+    before = contents()
+    with pytest.raises(InputError, match="1 x The file does not exist"):
+        index_rows([{"image": "gone.dcm"}], model, tmp_path)
+    assert contents() == before
+
+
+def test_a_second_run_encodes_what_changed_and_drops_what_is_gone(model, sample, tmp_path, monkeypatch):
+    rows = sample_rows(sample)[:6]
+    rows[1]["image"] = shutil.copy(rows[1]["image"], tmp_path / "changing.dcm")
+    index_rows(rows[:5], model, tmp_path)
+    encoded, encode = [], model.encode_pictures
+    monkeypatch.setattr(model, "encode_pictures", lambda squares: encoded.extend(squares) or encode(squares))
+    with Searcher(tmp_path / "index") as searcher:
+        shutil.copy(sample / QUERY_IMAGE, rows[1]["image"])
+        rows[2]["report"] = "Corrected."
+        index_rows(rows[1:], model, tmp_path)
+        assert len(encoded) == 2
+        assert searcher.study("0001").report == rows[0]["report"]
+        searcher.refresh()
+        assert searcher.study("0003").report == "Corrected."
+        assert searcher.by_image(sample / QUERY_IMAGE, among="image").results[0].study_id == "0002"
+        with pytest.raises(NotFoundError):
+            searcher.study("0001")
+
+
+def test_one_writer_at_a_time_and_never_into_a_stranger_folder(model, sample, tmp_path):
+    with IndexFolder(tmp_path / "index").writing(), pytest.raises(BusyError):
+        index_rows(sample_rows(sample)[:2], model, tmp_path)
+    (tmp_path / "other/index/generations").mkdir(parents=True)
+    with pytest.raises(InputError, match="not a Radseek index"):
+        index_rows(sample_rows(sample)[:2], model, tmp_path / "other")
+
+
+def test_an_index_can_be_moved(searcher, index, tmp_path):
+    with Searcher(shutil.copytree(index, tmp_path / "moved 目录 #1?")) as moved:
+        assert moved.by_text("nodule") == searcher.by_text("nodule")
+
+
+def test_a_model_that_does_not_belong_to_the_index_is_refused(index, tmp_path):
+    (folder,) = (shutil.copytree(index, tmp_path / "index") / "models").iterdir()
+    stored = config.read_config(folder)
+    config.write_config(folder, stored.image.model_copy(update={"mean": (0, 0, 0)}), stored.text)
+    with pytest.raises(RadseekError, match="does not belong to this index"):
+        Searcher(tmp_path / "index")
+
+
+def test_a_damaged_generation_is_refused(index, tmp_path):
+    (file,) = shutil.copytree(index, tmp_path / "index").rglob("images.faiss")
+    file.write_bytes(file.read_bytes()[:-4] + b"oops")
+    with pytest.raises(RadseekError, match=r"images\.faiss is damaged"):
+        Searcher(tmp_path / "index")
+
+
+@pytest.mark.parametrize(
+    "gpu", [False, pytest.param(True, marks=pytest.mark.skipif(not faiss.get_num_gpus(), reason="no GPU"))]
+)
+def test_neighbours_equal_sorting_with_and_without_a_mask(tmp_path, gpu):
+    rng = np.random.default_rng(0)
+    vectors, allowed = rng.normal(size=(3001, 16)).astype(np.float32), rng.random(3001) < 0.01
+    written = Neighbours.empty(16)
+    written.add(vectors)
+    written.write(tmp_path / "index")
+    neighbours, order = Neighbours.read(tmp_path / "index", gpu=gpu), np.argsort(-vectors @ vectors[0])
+    assert neighbours.on_gpu == gpu
+    assert [row for row, _ in neighbours.search(vectors[0], 10)] == order[:10].tolist()
+    assert [row for row, _ in neighbours.search(vectors[0], 100, allowed)] == order[allowed[order]].tolist()
+    assert len(neighbours.search(vectors[0], 5000)) == 3001

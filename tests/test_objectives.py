@@ -1,0 +1,74 @@
+import math
+from itertools import permutations
+
+import numpy as np
+import pytest
+import torch
+
+from radseek_training import metrics
+from radseek_training.cca import CanonicalCorrelation
+from radseek_training.image_features import ImageFeatures
+from radseek_training.infonce import info_nce
+from radseek_training.views import find_views
+
+
+def test_info_nce_equals_a_naive_version_in_which_identical_reports_are_positives():
+    torch.manual_seed(0)
+    images, texts, reports = torch.randn(4, 8), torch.randn(4, 8), [0, 1, 0, 2]
+
+    def one_way(queries, candidates):
+        for query, report in zip(queries, reports, strict=True):
+            scores = [math.exp(torch.cosine_similarity(query, each, 0) / 0.07) for each in candidates]
+            yield np.mean([-math.log(s / sum(scores)) for s, r in zip(scores, reports, strict=True) if r == report])
+
+    naive = np.mean([*one_way(images, texts), *one_way(texts, images)])
+    assert float(info_nce(images, texts, torch.tensor(reports), 0.07)) == pytest.approx(naive, rel=1e-4)
+
+
+def test_closed_form_finds_a_planted_factor_in_pairs_that_it_did_not_see():
+    torch.manual_seed(0)
+    factor = torch.randn(400, 1)
+    images, texts = (5 + factor @ torch.randn(1, width) + torch.randn(400, width) for width in (50, 30))
+    kernel, chosen = images @ images.T, torch.arange(400) < 300
+    image, text = CanonicalCorrelation(kernel, texts, chosen).solve(0.5, 2, 4)
+    found = torch.stack([image(kernel)[~chosen, 0], text(texts)[~chosen, 0], factor[~chosen, 0]])
+    assert torch.corrcoef(found).abs().min() > 0.9
+    assert image(kernel)[chosen].mean(0).abs().max() < 1e-2
+
+
+def two_views():
+    rng = np.random.default_rng(0)
+    view = np.arange(700) % 2
+    return view, (rng.normal(size=(700, 40)) + view[:, None] * rng.normal(size=40) * 4).astype(np.float32)
+
+
+def test_views_are_found_from_the_features_and_not_invented():
+    view, features = two_views()
+    shares, _ = find_views(features, 0).standardise(features)
+    assert shares.shape == (700, 2)
+    assert abs(np.corrcoef(shares[:, 0], view)[0, 1]) > 0.999
+    assert len(find_views(np.random.default_rng(0).normal(size=(700, 40)).astype(np.float32), 0).gate) == 1
+
+
+def test_the_stored_image_head_equals_the_kernel_that_it_was_fitted_on():
+    _, features = two_views()
+    images = ImageFeatures(features, torch.arange(700) // 2, find_views(features, 0))
+    weights, bias = torch.randn(350, 3), torch.randn(3)
+    assert np.allclose(images.head(weights, bias)(features), images.kernel() @ weights + bias, atol=1e-3)
+
+
+def test_chunked_ranks_equal_sorting(monkeypatch):
+    monkeypatch.setattr(metrics, "_SCORES_AT_ONCE", 200)
+    rng = np.random.default_rng(0)
+    queries, candidates, reports = rng.normal(size=(50, 4)), rng.normal(size=(50, 4)), rng.integers(30, size=50)
+    naive = [1 + list(reports[np.argsort(-candidates @ q)]).index(r) for q, r in zip(queries, reports, strict=True)]
+    assert metrics.first_ranks(queries, reports, candidates, reports).tolist() == naive
+
+
+def test_chance_is_the_mean_over_all_orders_and_a_constant_model_does_not_beat_it():
+    reports, constant = np.array([0, 0, 0, 1, 1, 2, 3]), np.ones((7, 2), np.float32)
+    ranks = np.array([1 + order.index(each) for order in permutations(reports) for each in reports])
+    measured = metrics.measure(constant, reports, constant, reports)
+    expected = [np.mean(ranks <= 1), np.mean(ranks <= 5), 1, np.mean(1 / ranks)]
+    assert list(vars(measured.chance).values()) == pytest.approx(100 * np.array(expected), abs=0.06)
+    assert measured.model.recall_at_1 == 0
