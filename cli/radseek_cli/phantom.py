@@ -57,7 +57,8 @@ def draw(findings: Findings, rng: Generator, side: int = 512) -> Pixels:
     if findings.line:
         course = -0.15 - 0.9 * np.maximum(-0.35 - y, 0) ** 2 * rng.uniform(1, 1.6)
         density += 0.45 * step(0.012 - np.abs(x - course), 0.004) * step(rng.uniform(-0.05, 0.1) - y, 0.01)
-    return np.clip((density + 0.04 + rng.normal(0, 0.012, density.shape)) * 4095, 0, 4095).astype(np.uint16)
+    density += 0.04 + rng.normal(0, 0.012, density.shape)
+    return np.asarray(np.clip(density * 4095, 0, 4095), np.uint16)
 
 
 # For each finding: the ways to report it, and the ways to report its absence.

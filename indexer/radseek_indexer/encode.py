@@ -59,7 +59,7 @@ def _save_pictures(pictures: Sequence[Prepared], model: Model, store: Store) -> 
 def encode_reports(studies: Sequence[Study], model: Model, store: Store, observer: Observer) -> dict[str, str]:
     """For each report's text, the key of its body's vector."""
     texts = list(dict.fromkeys(study.text for study in studies if study.text))
-    bodies = {}
+    bodies: dict[str, str] = {}
     for batch in batched(track(map(Report, texts), len(texts), "Encoding reports", observer), 4 * _SAVED_TOGETHER):
         keys = [digest("body", report.body) for report in batch]
         known = store.vectors(model.fingerprint, keys)

@@ -49,11 +49,9 @@ def _native(image: DicomImage, index: int) -> Pixels:
     options = as_pixel_options(image.dataset, pixel_keyword=image.keyword, number_of_frames=image.frames)
     options["pixel_vr"] = image.dataset.get_item(image.keyword, keep_deferred=True).VR or "OW"
     options.setdefault("planar_configuration", 0)
-    decoder = get_decoder(image.syntax)
     # Unused bits are cleared later, and only where some are set: here that would copy the frame.
-    frame, _ = decoder.as_array(
-        image.pixels, index=index, raw=True, view_only=True, correct_unused_bits=False, **options
-    )
+    options |= {"view_only": True, "correct_unused_bits": False}
+    frame, _ = get_decoder(image.syntax).as_array(image.pixels, index=index, raw=True, **options)
     return frame
 
 

@@ -97,7 +97,7 @@ def _add_neighbours(pixels: Pixels, count: int, dtype: type[np.number]) -> Pixel
     spare = len(pixels) % count
     kept = pixels[spare // 2 :][: len(pixels) - spare]
     if kept.flags.c_contiguous:  # in one pass over the memory
-        return kept.reshape(-1, count, *kept.shape[1:]).sum(1, dtype=dtype)
+        return np.asarray(kept.reshape(-1, count, *kept.shape[1:]).sum(1, dtype=dtype))
     total = kept[::count].astype(dtype)
     for offset in range(1, count):
         np.add(total, kept[offset::count], out=total, casting="unsafe")

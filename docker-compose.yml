@@ -1,0 +1,51 @@
+# docs/container.md explains this file. Without a GPU, add: -f docker-compose.yml -f docker/compose.cpu.yml
+
+x-radseek: &radseek
+  image: radseek:gpu
+  build:
+    context: .
+    target: gpu
+  init: true
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  volumes:
+    - data:/data
+    - cache:/cache
+    # The service has the archive too, at the same path, because a rebuild reads it again.
+    - ${RADSEEK_ARCHIVE:?set it to the folder that holds the table and the images}:/archive:ro
+  deploy:
+    resources:
+      reservations:
+        devices:
+          - driver: nvidia
+            count: 1
+            capabilities: [gpu]
+
+services:
+  train:
+    <<: *radseek
+    profiles: [jobs]
+    command: [train, "/archive/${RADSEEK_TABLE:-studies.csv}", --out, /data/model]
+    healthcheck: {disable: true}
+
+  indexer:
+    <<: *radseek
+    profiles: [jobs]
+    command: [index, "/archive/${RADSEEK_TABLE:-studies.csv}", --model, /data/model, --out, /data/index]
+    healthcheck: {disable: true}
+    network_mode: none
+
+  service:
+    <<: *radseek
+    restart: unless-stopped
+    environment:
+      RADSEEK_API_KEY: ${RADSEEK_API_KEY:?set it to a long random secret}
+      RADSEEK_ADMIN_KEY: ${RADSEEK_ADMIN_KEY:-}
+    ports:
+      - "${RADSEEK_PUBLISH:-127.0.0.1:8000}:8000"
+
+volumes:
+  data:
+  cache:
