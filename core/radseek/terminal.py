@@ -1,5 +1,6 @@
 """What the command-line programs share: progress and logs on standard error, and errors without tracebacks."""
 
+import io
 import logging
 import signal
 import sys
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 
 def run(program: Callable[[], object]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale, since reports may be Chinese
     handler = logging.StreamHandler(_CurrentStderr())
     logging.getLogger("radseek").handlers = [handler]
     logging.getLogger("radseek").setLevel(logging.INFO)

@@ -28,7 +28,7 @@ CUE = _pattern(rf"""
       | \bwith_(?:and|or)_without\b | \bwithout_(?:iv_|intravenous_)?contrast\b
       | \bnot_{_ADVERBS}{_SEEN}_(?:previously|before|(?:on|in)_(?:the_)?(?:prior|previous|comparison|lateral|frontal))\b
       | \bnot_previously_{_SEEN}\b
-      | \b(?:upper|top|high|borderline)[-\s]+(?:limits?_of_)?normal\b | \bof_(?:the_)?normal_(?!size|cali)
+      | \b(?:upper|top|high|borderline)[-\s]+(?:limits?_of_)?normal\b | (?<!limits\s)\bof_(?:the_)?normal_(?!size|cali)
       | \bno_(?:larger|smaller|bigger|worse|better|different|more_than)\b
       | (?:未见|无|没有)(?:明显|显著)?(?:变化|吸收|好转|缩小|进展)
       | (?<=前)(?:未见|无|没有)(?:明显|显著)?(?:改变|增大|增多|减少)
@@ -45,6 +45,9 @@ CUE = _pattern(rf"""
             |equivocal|suspect(?:ed)?|suspici(?:ous|on)|concern(?:ing)?_for|worrisome|suggest(?:s|ing|ive|ion)?
             |favou?r(?:s|ed)?|differential|possibility)\b
       | (?:不能|难以|无法|不)(?:完全)?(?:除外|排除) | 可能 | 考虑 | 可疑 | 疑似? | 似(?:可)?见 | 倾向)
+  | (?P<ask_before>
+        \b(?:is|are|(?:may|might|could|would|should)_be)_{_ADVERBS}
+            (?:recommended|advised|helpful|of_benefit|warranted|obtained|performed)\b)
   | (?P<ask_after>
         \b(?:(?:evaluat(?:e|ion)|assess(?:ment)?|check|screen(?:ing)?|correlat(?:e|ion))_(?:clinically_)?for
             |rule[-\s]out|r/o|to_exclude|history_of|if|recommend(?:ed)?|consider|please)\b
@@ -67,7 +70,7 @@ CUE = _pattern(rf"""
 """)
 
 SENTENCE_END = _pattern(r"""
-    (?<!\bvs)(?<!\bdr)(?<!\be\.g)(?<!\bi\.e)(?<!\bapprox)[.!?]+(?=\s|$|(?-i:[A-Z][a-z]))
+    (?<!\bvs)(?<!\bdr)(?<!\be\.g)(?<!\bi\.e)(?<!\bapprox)(?<![.!?])[.!?]++(?=\s|$|(?-i:[A-Z][a-z]))
   | [。！？]+ | \n\s*\n | \n(?=[ \t]*(?-i:[-•*]|\d+[.)、]|[A-Z][a-z]|[A-Z ]+:|[一-鿿]))
 """)
 LIST_MARK = _pattern(r"\s*(?:[-•*]|\d{1,2}(?:[.)](?!\d)|、))\s*")

@@ -50,6 +50,8 @@ class Report:
     @cached_property
     def body(self) -> str:
         """The text that is read, never empty. Reports with the same body count as identical."""
+        if any(section.role is Role.CONTEXT for section in self.read_sections):
+            return " ".join(self.text.split())  # with its headings: "HISTORY: cancer" is not the finding "cancer"
         return "\n".join(" ".join(self.text[s.start : s.end].split()) for s in self.read_sections)
 
     @cached_property

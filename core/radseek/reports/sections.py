@@ -45,24 +45,53 @@ _HEADINGS = {
 
 # A heading ends in a colon or a bracket, or stands alone on its line.
 _HEADING = re.compile(
-    r"(?P<lead>^[ \t#*]*|(?<=[.。；;!?])[ \t]*|[ \t]+|(?=【))[【\[]?(?:"
+    r"(?P<lead>^[ \t#*]*|(?<=[.。；;!?])[ \t]*|(?<![ \t])[ \t]+|(?=【))[【\[]?(?:"
     + "|".join(f"(?P<{role}>{names})" for role, names in _HEADINGS.items())
     + r")(?P<close>[ \t*]*(?:[】\]][ \t]*[:：]?|[:：]\**|(?=\r?$)))",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+_READ = (Role.FINDINGS, Role.IMPRESSION)
+_PLAIN_SPACES = str.maketrans("\xa0\u3000", "  ")
+_SENTENCE_END = re.compile(r"\.\s|[。\n]")
+_PARAGRAPH_END = re.compile(r"\n\s*\n")
+_LINE_END = re.compile(r"[.。][ \t\r]*\n|\n(?=[A-Z一-鿿])")
 
 
 def find_sections(text: str) -> list[Section]:
     """The report's sections in order, without their headings and outer white space."""
-    sections = []
-    role, start = Role.UNHEADED, 0
+    text = text.translate(_PLAIN_SPACES)
+    sections: list[Section] = []
+    role, start, interrupted = Role.UNHEADED, 0, None
     for match in _HEADING.finditer(text):
         heading = next(role for role in _HEADINGS if match[role])
         if _is_heading(match, match[heading]):
-            sections.append(Section(role, *trim(text, start, match.start())))
-            role, start = heading, match.end()
-    sections.append(Section(role, *trim(text, start, len(text))))
-    return [section for section in sections if section.start < section.end]
+            sections += _cut(text, Section(role, start, match.start()), _SENTENCE_END, interrupted)
+            # "... Comparison: none. ..." within a line of findings lasts for one sentence.
+            aside = heading is Role.CONTEXT and role in _READ and text[match.start() - 1] != "\n"
+            role, start, interrupted = heading, match.end(), role if aside else None
+    sections += _cut(text, Section(role, start, len(text)), _SENTENCE_END, interrupted)
+    return _free_findings(text, sections)
+
+
+def _free_findings(text: str, sections: list[Section]) -> list[Section]:
+    """Findings that have no heading follow the last one of the preamble, and are not part of it."""
+    roles = [section.role for section in sections]
+    end = roles.index(Role.IMPRESSION) if Role.IMPRESSION in roles else len(roles)
+    if Role.FINDINGS in roles or not end or roles[end - 1] is not Role.CONTEXT:
+        return sections
+    last = sections[end - 1]
+    divided = Role.IMPRESSION in roles or _PARAGRAPH_END.search(text, last.start, last.end)
+    parts = _cut(text, last, _PARAGRAPH_END if divided else _LINE_END, Role.UNHEADED)
+    return [*sections[: end - 1], *parts, *sections[end:]]
+
+
+def _cut(text: str, section: Section, at: re.Pattern[str], rest: Role | None) -> list[Section]:
+    """The section, trimmed. Given `rest`, what follows the first match of `at` has that role."""
+    start, end = trim(text, section.start, section.end)
+    parts = [(section.role, start, end)]
+    if rest and (found := at.search(text, start, end)):
+        parts = [(section.role, start, found.end()), (rest, found.end(), end)]
+    return [Section(role, *trim(text, start, end)) for role, start, end in parts if text[start:end].strip()]
 
 
 def _is_heading(match: re.Match[str], name: str) -> bool:

@@ -78,27 +78,29 @@ def _split_exceptions(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _split_joints(text: str, start: int, end: int) -> Iterator[Span]:
     """Split at each comma, "and" or "with" that begins a new statement, not the next item of a list."""
+    item_start, last_cue, has_verb = start, None, False
     for joint in cues.JOINT.finditer(text, start, end):
-        left = text[max(start, joint.start() - _REACH) : joint.start()]
-        right = text[joint.end() : min(end, joint.end() + _REACH)]
-        if _begins_statement(left, joint[0].lower(), right):
+        found = (cue.lastgroup for cue in cues.CUE.finditer(text, item_start, joint.start()))
+        last_cue = [last_cue, *(kind for kind in found if kind != "inert")][-1]
+        has_verb = has_verb or bool(cues.VERB.search(text, item_start, joint.start()))
+        item_start = joint.end()
+        right = text[item_start : min(end, item_start + _REACH)]
+        if _begins_statement(joint[0].lower(), right, last_cue, after_verb=has_verb):
             yield start, joint.start()
-            start = joint.end()
+            start, last_cue, has_verb = item_start, None, False
     yield start, end
 
 
-def _begins_statement(left: str, joint: str, right: str) -> bool:
+def _begins_statement(joint: str, right: str, last_cue: str | None, *, after_verb: bool) -> bool:
     item = cues.JOINT.split(right, maxsplit=1)[0]
-    if cues.VERB.search(left) and cues.VERB.search(item) and not cues.ALTERNATIVE.search(item):
+    if after_verb and cues.VERB.search(item) and not cues.ALTERNATIVE.search(item):
         return True
-    said = [cue.lastgroup for cue in cues.CUE.finditer(left) if cue.lastgroup != "inert"]
-    if said and said[-1] in ("normal", "deny_before", "doubt_before") and joint != "and":
+    if last_cue in ("normal", "deny_before", "doubt_before") and joint != "and":
         return True
-    if cues.OPENING.match(right):
-        unfinished = joint.endswith("and") and not said and not cues.VERB.search(left)  # "the heart and the lungs"
-        listed = cues.ALTERNATIVE.search(cues.CUE.split(right, maxsplit=1)[0])  # "no mass, large effusion or ..."
-        return not unfinished and not listed
-    return False
+    if not cues.OPENING.match(right) or (joint.endswith("and") and not last_cue and not after_verb):
+        return False  # "the heart and the lungs ..."
+    alternative = cues.ALTERNATIVE.search(right)  # "no mass, large effusion or ..." is a list
+    return not alternative or bool(cues.CUE.search(right, 0, alternative.start()))
 
 
 def _stances(text: str, start: int, end: int) -> list[tuple[int, Stance]]:
