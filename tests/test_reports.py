@@ -36,7 +36,6 @@ STANCES = [
     ("Cannot rule out a small pneumothorax.", {"pneumothorax": "doubted"}),
     ("New nodule, not seen on the prior study.", {"nodule": "affirmed"}),
     ("Evaluate for effusion.", {"effusion": "context"}),
-    ("A nodule, and CT of the chest is recommended.", {"nodule": "affirmed", "CT": "context"}),
     ("Pneumothorax: None.", {"Pneumothorax": "denied"}),
     ("A 1.5 cm nodule. No effusion.Mild edema.", {"1.5 cm nodule": "affirmed", "edema": "affirmed"}),
     ("There is no pleural\neffusion.\nLarge heart", {"effusion": "denied", "heart": "affirmed"}),

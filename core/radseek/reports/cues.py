@@ -45,9 +45,6 @@ CUE = _pattern(rf"""
             |equivocal|suspect(?:ed)?|suspici(?:ous|on)|concern(?:ing)?_for|worrisome|suggest(?:s|ing|ive|ion)?
             |favou?r(?:s|ed)?|differential|possibility)\b
       | (?:不能|难以|无法|不)(?:完全)?(?:除外|排除) | 可能 | 考虑 | 可疑 | 疑似? | 似(?:可)?见 | 倾向)
-  | (?P<ask_before>
-        \b(?:is|are|(?:may|might|could|would|should)_be)_{_ADVERBS}
-            (?:recommended|advised|helpful|of_benefit|warranted|obtained|performed)\b)
   | (?P<ask_after>
         \b(?:(?:evaluat(?:e|ion)|assess(?:ment)?|check|screen(?:ing)?|correlat(?:e|ion))_(?:clinically_)?for
             |rule[-\s]out|r/o|to_exclude|history_of|if|recommend(?:ed)?|consider|please)\b
