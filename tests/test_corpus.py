@@ -37,6 +37,8 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("report\n心影增大\n".encode("gbk"), "not UTF-8"),
         (b"image,report\na.png,Big, bad heart\n", "line 2: 3 cells under 2 columns"),
         (b'image,report\na.png,"Big\nb.png,Small\n', "line 2: a double quote"),
+        (b"study_id,report,image\n1,Line one\nline two,a.png\n", "line 2: 2 cells under 3"),
+        (b"image,report\na.png,Line one\nline two\n", "line 3: 1 cells under 2"),
         (b"report,Report\na,b\n", "two columns named report"),
     ],
 )
@@ -82,3 +84,16 @@ def test_a_split_covers_all_rows_of_its_study_and_only_one_may(tmp_path):
     assert summary(read(write_table(tmp_path / "t.csv", rows), splits=["train"])) == [("1", ["a.png"], "One.")]
     with pytest.raises(InputError, match="both train and test"):
         read(write_table(tmp_path / "t.csv", [*rows, {"study_id": "1", "split": "test"}]), splits=["train"])
+
+
+def test_null_is_an_empty_cell_and_joins_no_rows(tmp_path):
+    rows = [{"study_id": "NULL", "image": name, "report": "N/A"} for name in ("a.png", "b.png")]
+    studies = read(write_table(tmp_path / "t.csv", rows))
+    assert [(len(study.images), study.text) for study in studies] == [(1, None), (1, None)]
+
+
+def test_links_are_followed_once_and_an_index_inside_the_folder_is_not_read(sample, index, tmp_path):
+    (tmp_path / "images").symlink_to(sample / "images")
+    (tmp_path / "loop").symlink_to(tmp_path)
+    (tmp_path / "index").symlink_to(index)
+    assert sum(len(study.images) for study in read(tmp_path)) == 250

@@ -254,3 +254,26 @@ def test_public_dicom_files_render_like_dcmtk(outside_data):
                 theirs = Image.open(folder / row["reference_png"]).convert("RGB")
                 ours = ours.resize(theirs.size, Image.Resampling.BOX)
                 assert np.corrcoef(np.ravel(ours), np.ravel(theirs))[0, 1] > 0.95, row["path"]
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_16_bit_png_with_several_channels_renders_like_the_grey_one(channels):
+    layered = grey(bytes(imagecodecs.png_encode(np.dstack([CHEST] * channels))))
+    assert np.abs(layered - grey(saved(Image.fromarray(CHEST), "PNG"))).max() <= 1
+
+
+@pytest.mark.parametrize("tile", [128, 100, 173])
+def test_tiled_jpeg_2000(tile):
+    frame = saved(Image.fromarray(CHEST), "JPEG2000", tile_size=(tile, tile), no_jp2=True)
+    data = encode(dicom_of(CHEST, WindowCenter=2048, WindowWidth=4096), uid.JPEG2000Lossless, frame)
+    assert np.abs(grey(data) - EXPECTED).mean() < 2
+
+
+def test_proportions_follow_the_pixel_spacing():
+    assert render(as_bytes(dicom_of(CHEST[:100, :50].copy(), PixelSpacing=[1, 2])), SIDE)[0].aspect == 1
+
+
+def test_stray_files_never_take_the_place_of_images():
+    png = saved(Image.new("L", (2, 2)), "PNG")
+    files = [MemoryFile(f"{n}{kind}", data) for n in range(12) for kind, data in ((".png", png), (".json", b"{}"))]
+    assert key_files(files) == files[::2] + files[1::2]

@@ -161,3 +161,18 @@ def test_neighbours_equal_sorting_with_and_without_a_mask(tmp_path, gpu):
     assert [row for row, _ in neighbours.search(vectors[0], 10)] == order[:10].tolist()
     assert [row for row, _ in neighbours.search(vectors[0], 100, allowed)] == order[allowed[order]].tolist()
     assert len(neighbours.search(vectors[0], 5000)) == 3001
+
+
+def test_an_archive_whose_images_have_vanished_does_not_empty_the_index(model, sample, tmp_path):
+    rows = sample_rows(sample)[:6]
+    served = index_rows(rows, model, tmp_path)
+    with pytest.raises(InputError, match="would go from 6 to 0"):
+        index_rows([row | {"image": row["image"] + ".gone"} for row in rows], model, tmp_path)
+    assert IndexFolder(tmp_path / "index").current() == served.generation
+    assert index_rows(rows[:1], model, tmp_path).images == 1
+
+
+def test_a_folder_is_a_query_whatever_else_it_holds(searcher, sample, tmp_path):
+    shutil.copy(sample / QUERY_IMAGE, tmp_path)
+    (tmp_path / "Thumbs.db").write_bytes(b"stray")
+    assert searcher.by_image(tmp_path) == searcher.by_image(sample / QUERY_IMAGE)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from radseek_training import metrics
-from radseek_training.cca import CanonicalCorrelation
+from radseek_training.closed_form import CanonicalCorrelation, KernelRidge
 from radseek_training.image_features import ImageFeatures
 from radseek_training.infonce import info_nce
 from radseek_training.views import find_views
@@ -30,10 +30,20 @@ def test_closed_form_finds_a_planted_factor_in_pairs_that_it_did_not_see():
     factor = torch.randn(400, 1)
     images, texts = (5 + factor @ torch.randn(1, width) + torch.randn(400, width) for width in (50, 30))
     kernel, chosen = images @ images.T, torch.arange(400) < 300
-    image, text = CanonicalCorrelation(kernel, texts, chosen).solve(0.5, 2, 4)
+    text = CanonicalCorrelation(kernel[:300, :300], texts[:300], 3).directions(2, 4)
+    image = KernelRidge(kernel, chosen, 100).fit(text(texts))
     found = torch.stack([image(kernel)[~chosen, 0], text(texts)[~chosen, 0], factor[~chosen, 0]])
     assert torch.corrcoef(found).abs().min() > 0.9
-    assert image(kernel)[chosen].mean(0).abs().max() < 1e-2
+
+
+def test_kernel_ridge_equals_ridge_regression_on_the_chosen_rows():
+    torch.manual_seed(0)
+    inputs, targets, chosen = torch.randn(30, 5), torch.randn(30, 2), torch.arange(30) % 3 > 0
+    extended = torch.cat([inputs, torch.ones(30, 1)], 1)
+    seen = extended[chosen]
+    weights = torch.linalg.solve(seen.T @ seen + 2 * torch.eye(6), seen.T @ targets[chosen])
+    kernel = inputs @ inputs.T
+    assert torch.allclose(KernelRidge(kernel, chosen, 2).fit(targets)(kernel), extended @ weights, atol=1e-4)
 
 
 def two_views():
@@ -53,7 +63,7 @@ def test_views_are_found_from_the_features_and_not_invented():
 def test_the_stored_image_head_equals_the_kernel_that_it_was_fitted_on():
     _, features = two_views()
     images = ImageFeatures(features, torch.arange(700) // 2, find_views(features, 0))
-    weights, bias = torch.randn(350, 3), torch.randn(3)
+    weights, bias = torch.randn(700, 3), torch.randn(3)
     assert np.allclose(images.head(weights, bias)(features), images.kernel() @ weights + bias, atol=1e-3)
 
 

@@ -41,6 +41,25 @@ STANCES = [
     ("There is no pleural\neffusion.\nLarge heart", {"effusion": "denied", "heart": "affirmed"}),
     ("INDICATION: Pneumonia.\nHISTORY: Cancer.\nFINDINGS: Nodule.", {"Pneumonia": "context", "Cancer": "context"}),
     ("Indication: Cough.\nThe heart is enlarged.", {"Cough": "context", "enlarged": "affirmed"}),
+    ("No change of the pneumothorax.", {"pneumothorax": "affirmed"}),
+    ("No changes of edema.", {"edema": "denied"}),
+    ("Stable cardiomegaly with clear lungs.", {"cardiomegaly": "affirmed", "lungs": "normal"}),
+    ("The lungs are clear and hyperinflated.", {"hyperinflated": "affirmed"}),
+    ("The heart is larger than normal.", {"heart": "affirmed"}),
+    ("No pneumothorax, right pleural effusion persists.", {"pneumothorax": "denied", "effusion": "affirmed"}),
+    ("Pneumothorax persists after the drain has been removed.", {"Pneumothorax": "affirmed", "drain": "denied"}),
+    ("Following removal of the tube there is a pneumothorax.", {"tube": "denied", "pneumothorax": "affirmed"}),
+    ("Slight clearing of the infiltrate.", {"infiltrate": "affirmed"}),
+    ("NO PLEURAL\nEFFUSION\nLARGE HEART.NO MASS.RIGHT NODULE", {"EFFUSION": "denied", "HEART": "affirmed"}),
+    ("Pneumothorax: no. Effusion:\nNone", {"Pneumothorax": "denied", "Effusion": "denied"}),
+    ("Effusion resolved since prior.", {"Effusion": "denied"}),
+    ("No consolidation, large effusion, pneumothorax.", {"effusion": "denied", "pneumothorax": "denied"}),
+    ("No pneumothorax, large effusion.", {"effusion": "affirmed"}),
+    ("INDICATION: cough. COMPARISON: none. Large effusion.", {"cough": "context", "effusion": "affirmed"}),
+    ("右侧气胸未见明显增多，肺纹理未见增多。", {"气胸": "affirmed", "肺纹理": "denied"}),
+    ("右侧未见积液 左侧大量积液", {"右侧": "denied", "左侧": "affirmed"}),
+    ("双肺未见结节，肿块，实变。", {"肿块": "denied", "实变": "denied"}),
+    ("心影大于正常。既往肺癌病史。不考虑结核。", {"心影": "affirmed", "肺癌": "context", "结核": "denied"}),
     ("未见胸腔积液。", {"积液": "denied"}),
     ("两肺未见结节、肿块，心影增大。", {"结节": "denied", "肿块": "denied", "心影": "affirmed"}),
     ("右叶可见无回声结节，未见血流信号。", {"结节": "affirmed", "血流": "denied"}),
@@ -78,6 +97,10 @@ def test_stance(text, expected):
         ("HISTORY: Cough.\nFever.\n\nA nodule.\n\nIMPRESSION: Benign.", "A nodule.\nBenign."),
         ("IMPRESSION: Large heart. Comparison: none. Effusion.", "Large heart.\nEffusion."),
         ("FINDINGS: Clear.\nCLINICAL\xa0HISTORY: Cough. Fever.", "Clear."),
+        ("COMPARISON: None.\nLarge effusion.\nIMPRESSION: See above.", "Large effusion.\nSee above."),
+        ("INDICATION: cough\nLUNGS: A mass.\nIMPRESSION: As above.", "LUNGS: A mass.\nAs above."),
+        ("INDICATION: Fever.\nKnown cancer.\nIMPRESSION: Clear.", "Clear."),
+        ("Indication: pneumonia Findings: lungs clear Impression: normal", "lungs clear\nnormal"),
         ("FINDINGS:", "FINDINGS:"),
         ("【临床诊断】肺炎【检查所见】心影增大。【印象】心衰。", "心影增大。\n心衰。"),
         ("甲状腺大小形态如常。", "甲状腺大小形态如常。"),
@@ -87,9 +110,11 @@ def test_body_is_findings_and_impression_or_else_the_whole_text(text, body):
     assert Report(text).body == body
 
 
-@pytest.mark.parametrize("text", ["", " \n", "...", "x" * (MAX_CHARACTERS + 1)], ids=["empty", "space", "dots", "long"])
+@pytest.mark.parametrize(
+    "text", ["", " \n", "...", "x" * (MAX_CHARACTERS + 1), "x\udcff"], ids=["empty", "space", "dots", "long", "bytes"]
+)
 def test_unusable_text_is_refused(text):
-    with pytest.raises(InputError, match=r"blank|limit"):
+    with pytest.raises(InputError, match=r"blank|limit|UTF-8"):
         Report(text)
 
 

@@ -81,6 +81,7 @@ def test_studies_thumbnails_and_counts(http):
     assert http.get("/v1/studies/0002").json()["report"] is None
     assert http.get("/v1/studies/0003").json()["images"] == []
     assert refusal(http.get("/v1/studies/3"))[0] == 404
+    assert refusal(http.get("/v1/index?k=3"))[0] == 422
     info = http.get("/v1/index").json()
     assert (info["studies"], info["images"], info["reports"]) == (30, 29, 29)
     assert "{device} ({engine}, {precision})".format(**info["runtime"]) in http.said()
@@ -104,6 +105,7 @@ FORM = {"Content-Type": "multipart/form-data; boundary=b"}
         (IMAGE, {"content": b"--b\r\n\0\0\r\n", "headers": FORM}, 422, "malformed"),
         (IMAGE, {"content": bytes(2**20 + 1)}, 413, "limit"),
         (IMAGE + "?k=0", {"content": b"x"}, 422, "k: "),
+        (IMAGE + "?k=0&k=1", {"content": b"x"}, 422, "twice"),
         (IMAGE + "?top_k=3", {"content": b"x"}, 422, "top_k"),
         (TEXT, {"json": {"text": " \n"}}, 422, "blank"),
         (TEXT, {"json": {}}, 422, "text: "),

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from radseek.errors import RadseekError, describe
+from radseek.errors import NewerFormatError, RadseekError, describe
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -18,7 +18,9 @@ def read_document(path: Path, kind: type[Document], newest_format: int) -> Docum
     try:
         data = path.read_bytes()
         if (found := _Versioned.model_validate_json(data).format) > newest_format:
-            raise RadseekError(f"{path} has format {found}; this Radseek reads up to {newest_format}. Upgrade Radseek.")
+            raise NewerFormatError(
+                f"{path} has format {found}; this Radseek reads up to {newest_format}. Upgrade Radseek."
+            )
         return kind.model_validate_json(data)
     except ValidationError as error:
         raise RadseekError(f"{path} is damaged: {describe(error.errors())}") from error

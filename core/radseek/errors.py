@@ -28,6 +28,10 @@ class ReadOnlyError(RadseekError):
     """The index is mounted read-only."""
 
 
+class NewerFormatError(RadseekError):
+    """A later version of Radseek wrote this model or index."""
+
+
 def describe(problems: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's validation errors in a line, without the values, which may be patients' data."""
     return " ".join(f"{'.'.join(map(str, each['loc'])) or 'input'}: {each['msg']}." for each in problems)

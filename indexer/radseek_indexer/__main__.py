@@ -17,16 +17,10 @@ def main() -> None:
     if hasattr(os, "nice"):
         os.nice(10)  # searches come first; threads that start later inherit this
 
-    from radseek.corpus import Skipped
     from radseek.index.folder import IndexFolder
-    from radseek_indexer.build import build_index
+    from radseek_indexer.build import rebuild_index
 
-    folder = IndexFolder(index.absolute())
-    manifest = folder.manifest()
-    model = folder.open_model(manifest)
-    build_index(
-        manifest.corpus, model, folder, Skipped(), lambda progress: print(progress.model_dump_json(), flush=True)
-    )
+    rebuild_index(IndexFolder(index.absolute()), lambda progress: print(progress.model_dump_json(), flush=True))
 
 
 if __name__ == "__main__":

@@ -31,17 +31,46 @@ def build_index(
     """Publish a generation that holds the corpus. On any failure, the current one stays current."""
     folder.check_writable()
     fresh = not folder.path.exists()
-    studies = [replace(study, images=tuple(key_files(study.images))) for study in corpus.read(skipped)]
     with folder.writing():
-        with closing(Store(folder.store, create=True)) as store:
-            if records := _encode(studies, model, store, skipped, observer):
-                manifest = _describe(records, corpus, model, skipped)
-                folder.publish(_derive(manifest, records, model, store, observer), model)
-                return manifest
-        if fresh:
-            shutil.rmtree(folder.path, ignore_errors=True)
+        try:
+            return _build(corpus, model, folder, skipped, observer)
+        except InputError:
+            if fresh:
+                shutil.rmtree(folder.path, ignore_errors=True)
+            raise
+
+
+def rebuild_index(folder: IndexFolder, observer: Observer = unobserved) -> Manifest:
+    """Build again, from the corpus and with the model of the current generation."""
+    folder.current()  # refuses what is no index, before a lock file is left there
+    with folder.writing():
+        manifest = folder.manifest()
+        return _build(manifest.corpus, folder.open_model(manifest), folder, Skipped(), observer)
+
+
+def _build(corpus: Corpus, model: Model, folder: IndexFolder, skipped: Skipped, observer: Observer) -> Manifest:
+    previous = folder.readable_manifest()
+    studies = [replace(study, images=tuple(key_files(study.images))) for study in corpus.read(skipped)]
+    with closing(Store(folder.store, create=True)) as store:
+        records = _encode(studies, model, store, skipped, observer)
+        manifest = _describe(records, corpus, model, skipped)
+        _check_fit_to_serve(manifest, previous, skipped)
+        folder.publish(_derive(manifest, records, model, store, observer), model)
+    return manifest
+
+
+def _check_fit_to_serve(manifest: Manifest, previous: Manifest | None, skipped: Skipped) -> None:
     reasons = "; ".join(f"{count:,} x {reason}" for reason, count in skipped.counts.most_common()) or "it is empty"
-    raise InputError(f"The corpus {corpus.path} has no usable image or report ({reasons}). Nothing was changed.")
+    if not manifest.studies:
+        raise InputError(
+            f"The corpus {manifest.corpus.path} has no usable image or report ({reasons}). Nothing was changed."
+        )
+    if previous and 2 * manifest.images < previous.images and skipped.counts.total() > manifest.images:
+        raise InputError(
+            f"Most images cannot be read ({reasons}): the index would go from {previous.images:,} to "
+            f"{manifest.images:,}. The current generation stays. Check that the archive is mounted; "
+            "to drop those images, take them out of the corpus."
+        )
 
 
 def _encode(

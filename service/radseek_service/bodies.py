@@ -1,5 +1,6 @@
 """Read a query from a request's body: after the key is checked, under a limit, and never onto disk."""
 
+import codecs
 from collections.abc import AsyncIterator
 from io import BytesIO
 
@@ -39,7 +40,7 @@ async def read_text(request: Request, url_options: Options) -> TextQuery:
     if misplaced := ", ".join(request.query_params):
         raise InputError(f"{misplaced}: with a JSON body, options are its fields, not URL parameters.")
     try:
-        return TextQuery.model_validate_json(body, strict=True)
+        return TextQuery.model_validate_json(body.removeprefix(codecs.BOM_UTF8), strict=True)
     except ValidationError as error:
         raise InputError(describe(error.errors())) from error
 

@@ -24,6 +24,7 @@ class Job(BaseModel):
     state: Literal["running", "succeeded", "failed", "cancelled"] = "running"
     progress: Progress | None = None
     generation: str | None = None
+    skipped: dict[str, int] = {}
     error: str | None = None
 
 
@@ -64,7 +65,9 @@ class Rebuilds:
             job.state, job.error = "failed", str(error)
             log.error("Rebuild %s failed: %s", job.id, error)
         else:
-            job.state, job.generation = "succeeded", self._searcher.info().generation
+            served = self._searcher.info()
+            job.state, job.generation, job.skipped = "succeeded", served.generation, served.skipped
+            log.info("Rebuild %s succeeded; skipped: %s.", job.id, served.skipped or "nothing")
 
     async def _run_indexer(self, job: Job) -> None:
         # -P keeps the working directory off the module path.

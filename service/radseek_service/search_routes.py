@@ -4,14 +4,31 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
 
+from radseek.errors import InputError
 from radseek.results import IndexInfo, Options, Ranking, Side, StudyView
 from radseek_service import bodies
 from radseek_service.auth import may_search
 from radseek_service.context import Context
 
-router = APIRouter(prefix="/v1", tags=["search"], dependencies=[Depends(may_search)])
+
+class NoOptions(BaseModel, extra="forbid"):
+    """Makes an unknown URL parameter an error."""
+
+
+class OfStudy(NoOptions):
+    study: str
+
+
+async def _each_option_once(request: Request) -> None:
+    if len(request.query_params) < len(request.query_params.multi_items()):
+        raise InputError("A URL parameter is given twice. Give each once.")
+
+
+router = APIRouter(prefix="/v1", tags=["search"], dependencies=[Depends(may_search), Depends(_each_option_once)])
 UrlOptions = Annotated[Options, Query()]
+NoUrlOptions = Annotated[NoOptions, Query()]
 
 
 def _body(content: dict[str, Any]) -> dict[str, Any]:
@@ -72,19 +89,19 @@ async def text_to_text(request: Request, options: UrlOptions, service: Context) 
 
 
 @router.get("/studies/{study_id:path}")
-def study(study_id: str, service: Context) -> StudyView:
+def study(study_id: str, _: NoUrlOptions, service: Context) -> StudyView:
     """One study's report and images."""
     return service.searcher.study(study_id)
 
 
 @router.get("/images/{image_id}/thumbnail", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-def thumbnail(image_id: str, study: str, service: Context) -> Response:
+def thumbnail(image_id: str, of: Annotated[OfStudy, Query()], service: Context) -> Response:
     """The whole picture as a JPEG. Each image of a hit carries this URL."""
-    jpeg = service.searcher.thumbnail(study, image_id)
+    jpeg = service.searcher.thumbnail(of.study, image_id)
     return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
 
 @router.get("/index")
-def index(service: Context) -> IndexInfo:
+def index(_: NoUrlOptions, service: Context) -> IndexInfo:
     """The generation that is being served: its counts, its model and where that runs."""
     return service.searcher.info()

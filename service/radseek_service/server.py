@@ -17,6 +17,7 @@ from radseek_service.auth import is_loopback
 from radseek_service.settings import Settings
 
 log = logging.getLogger("radseek.service")
+_GRACE_SECONDS = 8  # Docker kills after ten
 
 
 def reserve(host: str, port: int, settings: Settings) -> socket.socket:
@@ -37,10 +38,14 @@ def serve(index: Path, address: socket.socket, settings: Settings, ready: Callab
     """Answer until SIGINT or SIGTERM. `ready` is told the URL once queries can be sent."""
     keep_freed_memory()
     with address, Decoders(processors()) as decoders, Searcher(index, decoders) as searcher:
-        decoders.start()
         searcher.warm_up()
         # The access log is off, since URLs hold study ids.
-        config = uvicorn.Config(create_app(searcher, settings), log_level="warning", access_log=False)
+        config = uvicorn.Config(
+            create_app(searcher, settings),
+            log_level="warning",
+            access_log=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
         address.listen(config.backlog)
         host, port = address.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

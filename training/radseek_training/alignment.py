@@ -7,18 +7,21 @@ there. So InfoNCE sees only pairs that were held out of a fit, and the same loss
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import product
 
 import torch
 from torch import Tensor
 
 from radseek.progress import Observer, track
-from radseek_training.cca import CanonicalCorrelation, Linear
+from radseek_training.closed_form import CanonicalCorrelation, KernelRidge, Linear
 from radseek_training.image_features import ImageFeatures
 from radseek_training.infonce import info_nce
 from radseek_training.recipe import AlignmentRecipe
 
+Ridges = tuple[float, float]  # of the image side and the text side
+
 FOLDS = 5
+# Choosing directions overfits more easily than predicting along them, so it has a stronger ridge.
+_DIRECTION_RIDGE = 3.0
 _KNOTS = 6
 _STEPS = 60
 _BATCH = 512
@@ -46,30 +49,37 @@ def align(
     images: ImageFeatures, texts: Tensor, reports: Tensor, folds: Tensor, recipe: AlignmentRecipe, observer: Observer
 ) -> Alignment:
     """`texts`, `reports` (a number for each distinct one) and `folds` have a row for each study."""
-    pictures = images.kernel()
-    studies = images.pool(pictures)
-    queries = torch.where(torch.rand(len(studies), 1) < 0.5, studies, pictures[_one_picture_each(images.owners)])
+    kernel = images.kernel()
+    pooled = images.pool(kernel)
+    between_studies = images.pool(pooled.T)
+    queries = torch.where(torch.rand(len(pooled), 1) < 0.5, pooled, kernel[_one_picture_each(images.owners)])
+
+    def fit(chosen: Tensor) -> dict[Ridges, tuple[Linear, Linear]]:
+        """Whole studies choose the directions, and each picture learns to predict them alone."""
+        correlation = CanonicalCorrelation(between_studies[chosen][:, chosen], texts[chosen], _DIRECTION_RIDGE)
+        text_maps = {ridge: correlation.directions(ridge, recipe.dimension) for ridge in recipe.text_ridges}
+        maps = {}
+        for image_ridge in recipe.image_ridges:
+            regression = KernelRidge(kernel, chosen[images.owners], image_ridge)
+            for text_ridge, text in text_maps.items():
+                maps[image_ridge, text_ridge] = regression.fit(text(texts)[images.owners]), text
+        return maps
+
     held_out = [folds == fold for fold in folds.unique()]
     masks = [torch.ones_like(folds, dtype=torch.bool), *(~mask for mask in held_out)]
-    whole, *parts = (
-        CanonicalCorrelation(studies, texts, mask) for mask in track(masks, len(masks), "Fitting", observer)
-    )
+    whole, *parts = map(fit, track(masks, len(masks), "Fitting", observer))
 
-    def candidate(image_ridge: float, text_ridge: float) -> Alignment:
-        image, text = whole.solve(image_ridge, text_ridge, recipe.dimension)
-        batches = []
+    def weigh(ridges: Ridges) -> Alignment:
+        (image, text), batches = whole[ridges], []
         for part, mask in zip(parts, held_out, strict=True):
-            part_image, part_text = part.solve(image_ridge, text_ridge, recipe.dimension)
+            part_image, part_text = part[ridges]
             turn = _rotation(part_text(texts), text(texts))
             for rows in mask.nonzero()[:, 0].tensor_split(max(1, int(mask.sum()) // _BATCH)):
                 batches.append(_Batch(part_image(queries[rows]) @ turn, part_text(texts[rows]) @ turn, reports[rows]))
         image_gains, text_gains, loss = _learn_gains(batches)
-        return Alignment(image.then(image_gains.diag()), text.then(text_gains.diag()), image_ridge, text_ridge, loss)
+        return Alignment(image.scaled(image_gains), text.scaled(text_gains), *ridges, loss)
 
-    ridges = list(product(recipe.image_ridges, recipe.text_ridges))
-    return min(
-        (candidate(*pair) for pair in track(ridges, len(ridges), "InfoNCE", observer)), key=lambda each: each.loss
-    )
+    return min(map(weigh, track(whole, len(whole), "InfoNCE", observer)), key=lambda each: each.loss)
 
 
 def _one_picture_each(owners: Tensor) -> Tensor:

@@ -12,6 +12,8 @@ from radseek.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
+# How databases, R and pandas write an empty cell. As an id, one of these would join unrelated rows.
+_MISSING = {"NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None"}
 csv.field_size_limit(2**24)  # above the limit on a report, which has the better message
 
 
@@ -34,7 +36,7 @@ def read_table(path: Path) -> Iterator[Row]:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield from _rows(file, path.name)
     except UnicodeDecodeError as error:
-        raise InputError(f'{path.name} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+        raise InputError(f'{path.name} is not UTF-8 text. Give a table saved as "CSV UTF-8", or a folder.') from error
 
 
 def _rows(file: TextIO, name: str) -> Iterator[Row]:
@@ -49,7 +51,13 @@ def _rows(file: TextIO, name: str) -> Iterator[Row]:
                     f"{name}, line {start}: {len(cells)} cells under {len(header)} columns. "
                     f"Put double quotes around text that contains {separator!r}."
                 )
-            values = {column: cells[place].strip() for column, place in places.items() if place < len(cells)}
+            # What an unquoted line break leaves: a row that stops at its report, or one of a single cell.
+            if len(cells) < len(header) and len(cells) in (1, places.get("report", 0) + 1) and cells[-1].strip():
+                raise InputError(
+                    f"{name}, line {start}: {len(cells)} cells under {len(header)} columns. "
+                    "Put double quotes around text that has line breaks, and give every row all its cells."
+                )
+            values = {column: _value(cells[place]) for column, place in places.items() if place < len(cells)}
             if any(values.values()) and cells != header:
                 yield Row(start, **values)
             start = above + reader.line_num + 1
@@ -68,6 +76,10 @@ def _find_header(file: TextIO, name: str) -> tuple[int, str, list[str]]:
             return number, separator, cells
     found = f"its first line is {first[:200]!r}" if first else "it is empty"
     raise InputError(f"{name} has no column named image or report ({found}). Name the columns in its first row.")
+
+
+def _value(cell: str) -> str:
+    return "" if cell.strip() in _MISSING else cell.strip()
 
 
 def _column(cell: str) -> str | None:

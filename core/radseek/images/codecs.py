@@ -1,5 +1,6 @@
 """Decode one DICOM frame to its stored values, at no more than the resolution that is needed."""
 
+import struct
 from io import BytesIO
 from typing import NamedTuple
 
@@ -110,8 +111,7 @@ class _ReducedJpeg2000(Jpeg2KImageFile):
     def __init__(self, frame: bytes, side: int) -> None:
         super().__init__(BytesIO(frame))
         check_size(self.height, self.width)
-        levels = frame[frame.index(b"\xff\x52", frame.index(b"\xff\x4f\xff\x51") + 42) + 9]  # from the COD segment
-        self.halvings = min(levels, max(0, (min(self.size) // side).bit_length() - 1))
+        self.halvings = min(_possible_halvings(frame), max(0, (min(self.size) // side).bit_length() - 1))
         step = 2**self.halvings
         # A wavelet's sample stands for the first pixel of its block, not for the middle.
         self.extents = Extent(0.5 - 0.5 / step, self.height / step), Extent(0.5 - 0.5 / step, self.width / step)
@@ -119,3 +119,12 @@ class _ReducedJpeg2000(Jpeg2KImageFile):
             self.reduce = self.halvings
             # Pillow rounds the reduced size to the nearest pixel, and fails where OpenJPEG has rounded up.
             self._size = (-(-self.width // step) * step, -(-self.height // step) * step)
+
+
+def _possible_halvings(frame: bytes) -> int:
+    """The stream's wavelet levels; fewer where its tiles or its origin would not halve evenly, which Pillow needs."""
+    sizes = frame.index(b"\xff\x4f\xff\x51") + 8  # in the SIZ segment
+    width, height, left, top, tile_width, tile_height = struct.unpack_from(">6I", frame, sizes)
+    levels = frame[frame.index(b"\xff\x52", sizes + 34) + 9]  # in the COD segment
+    edges = left | top | tile_width * (tile_width < width) | tile_height * (tile_height < height)
+    return min(levels, (edges & -edges).bit_length() - 1) if edges else levels

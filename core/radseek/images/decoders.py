@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -37,6 +38,13 @@ class Decoders:
         return cls(min(processors(), 1 + count // 8))
 
     def __enter__(self) -> Self:
+        # The workers inherit this mask, so that Ctrl-C cannot reach one before it has learned to ignore it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT}) if os.name == "posix" else None
+        try:
+            self._pool.schedule(int)  # starts them
+        finally:
+            if mask is not None:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -44,10 +52,6 @@ class Decoders:
         self._pool.join()
         for shared in self._spare_files:
             shared.close()
-
-    def start(self) -> None:
-        """Start the workers now, rather than for the first file."""
-        self._pool.schedule(int)
 
     def run(self, job: Callable[[Source, int], Result], file: MemoryFile, side: int) -> Result:
         with self._share(file) as source:

@@ -23,7 +23,16 @@ def render_frame(image: DicomImage, index: int, side: int) -> Picture:
     else:
         pixels = quantise(small / (peak or 255))
         pixels = convert_color_space(pixels, "YBR_FULL", "RGB") if frame.ybr else pixels
-    return Picture(pixels, extents, dataset.Columns / dataset.Rows)
+    return Picture(pixels, extents, dataset.Columns / dataset.Rows * _pixel_aspect(dataset))
+
+
+def _pixel_aspect(dataset: Dataset) -> float:
+    """A pixel's width over its height."""
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing", "PixelAspectRatio"):
+        match numbers(dataset, keyword):
+            case [height, width] if 0 < height / 20 < width < height * 20:
+                return width / height
+    return 1
 
 
 def _stored_values(dataset: Dataset, frame: Pixels) -> tuple[Pixels, int | None]:

@@ -6,11 +6,13 @@ import numpy as np
 from pydicom import Dataset
 
 from radseek.images.dicom import is_dicom, number, numbers, read_dataset_lazily
+from radseek.images.raster import JPEG, PNG
 from radseek.images.source import Source
 
 
 @dataclass(frozen=True, slots=True)
 class Header:
+    is_image: bool = False
     study_uid: str = ""
     series_uid: str = ""
     patient_id: str = ""
@@ -18,18 +20,18 @@ class Header:
 
 
 def read_header(source: Source) -> Header:
-    """Empty for a file that is not DICOM or cannot be read; rendering it gives the reason."""
+    """Empty for a file that cannot be read; rendering it gives the reason."""
     try:
         with source.open() as file:
-            if not is_dicom(file.read(132)):
-                return Header()
+            if not is_dicom(start := file.read(132)):
+                return Header(is_image=start.startswith((PNG, JPEG)))
             file.seek(0)
             dataset = read_dataset_lazily(file, stop_before_pixels=True)
             ids = (
                 str(dataset.get(key) or "").strip() for key in ("StudyInstanceUID", "SeriesInstanceUID", "PatientID")
             )
             study_uid, series_uid, patient_id = ids
-            return Header(study_uid, series_uid, patient_id, _position(dataset))
+            return Header("Rows" in dataset, study_uid, series_uid, patient_id, _position(dataset))
     except Exception:
         return Header()
 

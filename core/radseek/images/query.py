@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from radseek.errors import InputError
+from radseek.images.header import read_header
 from radseek.images.series import key_files
 from radseek.images.source import MemoryFile, Source, files_in
 
@@ -18,8 +19,12 @@ def query_files(images: Iterable[ImageInput]) -> Iterator[MemoryFile]:
     for number, image in enumerate(images, 1):
         if isinstance(image, bytes):
             sources.append(MemoryFile(f"image {number}", image))
-        else:
-            sources += [image] if isinstance(image, MemoryFile) else files_in(Path(image))
+        elif isinstance(image, MemoryFile):
+            sources.append(image)
+        else:  # as when indexing, the other files of a folder do not matter
+            sources += [
+                file for file in files_in(Path(image)) if file.path == Path(image) or read_header(file).is_image
+            ]
     if not sources:
         raise InputError("The query has no image. Give a DICOM, PNG or JPEG file.")
     for source in key_files(sources):

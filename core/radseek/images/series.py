@@ -7,21 +7,32 @@ from radseek.images.header import read_header
 from radseek.images.source import Source
 
 KEY_FRAMES = 8
+# Files that name no series, such as PNGs, may be slices or separate views, so more of them are kept.
+LOOSE_FILES = 32
 
 
-def key_frames(count: int) -> list[int]:
-    """The middle frame of each of up to `KEY_FRAMES` equal stretches."""
-    kept = min(count, KEY_FRAMES)
+def key_frames(count: int, limit: int = KEY_FRAMES) -> list[int]:
+    """The middle frame of each of up to `limit` equal stretches."""
+    kept = min(count, limit)
     return [(2 * stretch + 1) * count // (2 * kept) for stretch in range(kept)]
 
 
 def key_files(files: Sequence[Source]) -> list[Source]:
-    """Of one study's files, those to decode: all of a few, or the key slices of each series."""
+    """Of one study's files, all of a few, or the key slices of each series.
+
+    Files that are no images come last, so that rendering can say why each is of no use.
+    """
     if len(files) <= KEY_FRAMES:
         return list(files)
     series: dict[str, list[tuple[float, int]]] = defaultdict(list)
+    others = []
     for place, file in enumerate(files):
-        header = read_header(file)
-        series[header.series_uid].append((header.position, place))
-    ordered = (sorted(slices) for slices in series.values())
-    return [files[slices[index][1]] for slices in ordered for index in key_frames(len(slices))]
+        if (header := read_header(file)).is_image:
+            series[header.series_uid].append((header.position, place))
+        else:
+            others.append(file)
+    chosen = []
+    for series_uid, slices in series.items():
+        slices.sort()
+        chosen += [files[slices[at][1]] for at in key_frames(len(slices), KEY_FRAMES if series_uid else LOOSE_FILES)]
+    return chosen + others

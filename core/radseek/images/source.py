@@ -9,6 +9,7 @@ from typing import BinaryIO, Protocol
 from radseek.errors import InputError, TooLargeError
 
 MAX_FILE_BYTES = 2**31
+_OWN_FILES = frozenset({"radseek.json", "store.sqlite"})
 
 
 class Source(Protocol):
@@ -42,16 +43,23 @@ class DiskFile:
     def open(self) -> BinaryIO:
         try:
             if not self.path.is_file():  # opening a pipe would wait for ever
-                raise InputError("The path is not a file." if self.path.exists() else "The file does not exist.")
+                raise InputError(
+                    "The path is no file, or a folder that cannot be listed."
+                    if self.path.exists()
+                    else "The file does not exist."
+                )
             return self.path.open("rb")
         except OSError as error:
             raise InputError(f"The file cannot be opened: {error.strerror}.") from error
 
     def read(self) -> bytes:
         with self.open() as file:
-            if self.path.stat().st_size > MAX_FILE_BYTES:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise TooLargeError(f"The file is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-            return file.read()
+            try:
+                return file.read()
+            except OSError as error:
+                raise InputError(f"The file cannot be read: {error.strerror}.") from error
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,8 +78,19 @@ class MemoryFile:
 
 
 def files_in(path: Path) -> list[DiskFile]:
-    """The file at `path`, or every file below it, without hidden ones."""
-    if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it takes a name that is too long for false
+    """The file at `path`, or every file below it, but for hidden ones and Radseek's own models and indexes."""
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         return [DiskFile(path)]
-    found = (file for file in sorted(path.rglob("*")) if not file.is_dir())
-    return [DiskFile(file) for file in found if not any(part.startswith(".") for part in file.relative_to(path).parts)]
+    found: list[Path] = []
+    unlisted: list[OSError] = []
+    visited = set()
+    for folder, folders, names in os.walk(path, followlinks=True, onerror=unlisted.append):
+        real = os.path.realpath(folder)
+        if real in visited or not _OWN_FILES.isdisjoint(names):
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += [Path(folder, name) for name in names if not name.startswith(".")]
+    # A folder that cannot be listed stands in the result, and is then skipped with its reason.
+    return [DiskFile(file) for file in sorted(found + [Path(error.filename) for error in unlisted])]

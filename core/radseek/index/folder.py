@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from radseek.durable import replace_text, staging
-from radseek.errors import BusyError, InputError, RadseekError, ReadOnlyError
+from radseek.errors import BusyError, InputError, NewerFormatError, RadseekError, ReadOnlyError
 from radseek.index.generation import Generation, Manifest, read_manifest
 from radseek.model import Model
 from radseek.model.config import read_config
@@ -42,6 +42,15 @@ class IndexFolder:
 
     def manifest(self) -> Manifest:
         return read_manifest(self.generation(self.current()))
+
+    def readable_manifest(self) -> Manifest | None:
+        """None for an index that is new or damaged, which a build may replace; not for one of a newer format."""
+        try:
+            return self.manifest()
+        except NewerFormatError:
+            raise
+        except (RadseekError, OSError):
+            return None
 
     def open_model(self, manifest: Manifest) -> Model:
         model = Model(self.model(manifest.model))
@@ -83,9 +92,11 @@ class IndexFolder:
         name = generation.manifest.generation
         with staging(self.generation(name)) as draft:
             generation.write(draft)
-        kept = {name, self.current()} if self.exists() else {name}
+        kept = {name, model.fingerprint}
+        if previous := self.readable_manifest():
+            kept |= {previous.generation, previous.model}
         replace_text(self.path / "CURRENT", name)
-        for folder in self.generation(name).parent.iterdir():
+        for folder in (*self.generation(name).parent.iterdir(), *self.model(model.fingerprint).parent.iterdir()):
             if folder.name not in kept:
                 shutil.rmtree(folder, ignore_errors=True)
 

@@ -114,4 +114,6 @@ class Store:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise RadseekError(f"The index's store {self._path} cannot be used: {error}.") from error
+            damaged = getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            remedy = " Restore it, or index into a new folder." if damaged else ""
+            raise RadseekError(f"The index's store {self._path} cannot be used: {error}.{remedy}") from error

@@ -45,8 +45,10 @@ class CompiledTower:
             graph = _core().read_model(folder / "tower.xml")
         except RuntimeError:  # absent or damaged
             graph = _convert(load(), example, free_axes)
-            with suppress(OSError, RuntimeError), staging(folder) as draft:  # without a cache, starts are slower
-                openvino.save_model(graph, draft / "tower.xml", compress_to_fp16=False)
+            with suppress(OSError, RuntimeError):  # without a cache, starts are only slower
+                with staging(folder) as draft:
+                    openvino.save_model(graph, draft / "tower.xml", compress_to_fp16=False)
+                graph = _core().read_model(folder / "tower.xml")  # it rounds a little differently, as later runs will
         # Pinned threads would queue on the same processors as the decoders and any other model.
         options = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
         self._request = _core().compile_model(graph, "CPU", options).create_infer_request()

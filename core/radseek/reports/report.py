@@ -1,5 +1,6 @@
 """A report, parsed once for everything that reads it."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from radseek.reports.statements import Stance, Statement, find_sentences, find_s
 # A model stores this number. Raise it when the same report would be read differently.
 TEXT_RULE = 1
 MAX_CHARACTERS = 100_000
+_SURROGATE = re.compile("[\ud800-\udfff]")  # what Python makes of bytes that it could not decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,10 @@ class Report:
             raise InputError(f"The text has {len(self.text):,} characters; the limit is {MAX_CHARACTERS:,}.")
         if not any(map(str.isalnum, self.text)):
             raise InputError("The text is blank. Give a report, or a few words that describe a finding.")
+        if _SURROGATE.search(self.text):
+            raise InputError(
+                "The text is not valid UTF-8. Check the encoding of the terminal or file that it came from."
+            )
 
     @cached_property
     def sections(self) -> list[Section]:
@@ -44,13 +50,13 @@ class Report:
         if not roles & {Role.FINDINGS, Role.IMPRESSION}:
             return self.sections
         # Where only the impression has a heading, the text above it is the findings.
-        unread = {Role.CONTEXT, Role.UNHEADED} if Role.FINDINGS in roles else {Role.CONTEXT}
-        return [section for section in self.sections if section.role not in unread]
+        unread = Role.UNHEADED if Role.FINDINGS in roles else None
+        return [each for each in self.sections if not each.role.states_nothing and each.role is not unread]
 
     @cached_property
     def body(self) -> str:
         """The text that is read, never empty. Reports with the same body count as identical."""
-        if any(section.role is Role.CONTEXT for section in self.read_sections):
+        if any(section.role.states_nothing for section in self.read_sections):
             return " ".join(self.text.split())  # with its headings: "HISTORY: cancer" is not the finding "cancer"
         return "\n".join(" ".join(self.text[s.start : s.end].split()) for s in self.read_sections)
 
@@ -70,6 +76,6 @@ class Report:
         return found or [Statement(self.text, 0, Stance.CONTEXT)]
 
     def _statements(self, section: Section, start: int, end: int) -> tuple[Statement, ...]:
-        if section.role is Role.CONTEXT:
+        if section.role.states_nothing:
             return (Statement(self.text[start:end], start, Stance.CONTEXT),)
         return tuple(find_statements(self.text, start, end))

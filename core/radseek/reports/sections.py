@@ -9,8 +9,13 @@ class Role(StrEnum):
     FINDINGS = "findings"
     IMPRESSION = "impression"
     ADDENDUM = "addendum"
-    CONTEXT = "context"  # why and how the study was made, and who signed it
+    CONTEXT = "context"  # why the study was made, what is advised, and who signed
+    METHOD = "method"  # how it was made, and what it was compared with
     UNHEADED = "unheaded"
+
+    @property
+    def states_nothing(self) -> bool:
+        return self in (Role.CONTEXT, Role.METHOD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +41,13 @@ _HEADINGS = {
         (?:(?:clinical|patient|medical|relevant)[ ])?(?:indications?|history|hx)(?:\(s\))?
         | clinical(?:[ ](?:information|details|data|question|diagnosis|notes?))?
         | reason[ ]for[ ](?:the[ ]|this[ ])?(?:exam(?:ination)?|study|request|referral)
-        | comparisons?(?:[ ](?:stud(?:y|ies)|exams?))? | technique | exam(?:ination)? | procedure
         | recommendations?(?:\(s\))? | notification
         | (?:electronically[ ])?(?:signed|dictated|reported|verified)[ ]by
         | 临床(?:诊断|病史|资料|信息|表现|印象) | (?:简要|既往|现)?病史 | 既往史 | 主诉
-        | 检查(?:目的|方法|技术|部位|项目|名称) | (?:报告|审核)医[师生]""",
+        | 检查目的 | (?:报告|审核)医[师生]""",
+    Role.METHOD: r"""
+        comparisons?(?:[ ](?:stud(?:y|ies)|exams?))? | technique | exam(?:ination)? | procedure
+        | 检查(?:方法|技术|部位|项目|名称)""",
 }
 
 # A heading ends in a colon or a bracket, or stands alone on its line.
@@ -53,7 +60,7 @@ _HEADING = re.compile(
 _READ = (Role.FINDINGS, Role.IMPRESSION)
 _PLAIN_SPACES = str.maketrans("\xa0\u3000", "  ")
 _SENTENCE_END = re.compile(r"\.\s|[。\n]")
-_PARAGRAPH_END = re.compile(r"\n\s*\n")
+_PARAGRAPH_END = re.compile(r"\n\s*\n|\n(?=[ \t]*[A-Z][A-Za-z /]{2,30}:)")  # a blank line, or a label such as "LUNGS:"
 _LINE_END = re.compile(r"[.。][ \t\r]*\n|\n(?=[A-Z一-鿿])")
 
 
@@ -67,7 +74,7 @@ def find_sections(text: str) -> list[Section]:
         if _is_heading(match, match[heading]):
             sections += _cut(text, Section(role, start, match.start()), _SENTENCE_END, interrupted)
             # "... Comparison: none. ..." within a line of findings lasts for one sentence.
-            aside = heading is Role.CONTEXT and role in _READ and text[match.start() - 1] != "\n"
+            aside = heading.states_nothing and role in _READ and text[match.start() - 1] != "\n"
             role, start, interrupted = heading, match.end(), role if aside else None
     sections += _cut(text, Section(role, start, len(text)), _SENTENCE_END, interrupted)
     return _free_findings(text, sections)
@@ -77,12 +84,17 @@ def _free_findings(text: str, sections: list[Section]) -> list[Section]:
     """Findings that have no heading follow the last one of the preamble, and are not part of it."""
     roles = [section.role for section in sections]
     end = roles.index(Role.IMPRESSION) if Role.IMPRESSION in roles else len(roles)
-    if Role.FINDINGS in roles or not end or roles[end - 1] is not Role.CONTEXT:
+    if Role.FINDINGS in roles or not end or not roles[end - 1].states_nothing:
         return sections
     last = sections[end - 1]
-    divided = Role.IMPRESSION in roles or _PARAGRAPH_END.search(text, last.start, last.end)
-    parts = _cut(text, last, _PARAGRAPH_END if divided else _LINE_END, Role.UNHEADED)
-    return [*sections[: end - 1], *parts, *sections[end:]]
+    boundaries = [_PARAGRAPH_END]
+    # A history often runs over several lines; it ends sooner only where the report would else say nothing.
+    if last.role is Role.METHOD or Role.IMPRESSION not in roles:
+        boundaries.append(_LINE_END)
+    if last.role is Role.METHOD:
+        boundaries.append(_SENTENCE_END)
+    boundary = next((each for each in boundaries if each.search(text, last.start, last.end)), _PARAGRAPH_END)
+    return [*sections[: end - 1], *_cut(text, last, boundary, Role.UNHEADED), *sections[end:]]
 
 
 def _cut(text: str, section: Section, at: re.Pattern[str], rest: Role | None) -> list[Section]:
@@ -101,7 +113,7 @@ def _is_heading(match: re.Match[str], name: str) -> bool:
         return not match["lead"] or bool(match["close"].strip()) or name.isupper()
     if not match["close"].strip():
         return False
-    return before in ".。；;!?" or name.isupper() or not name.isascii() or len(match["lead"]) > 1
+    return before in ".。；;!?" or name[0].isupper() or not name.isascii() or len(match["lead"]) > 1
 
 
 def trim(text: str, start: int, end: int, junk: str | None = None) -> tuple[int, int]:

@@ -93,12 +93,15 @@ def _split_joints(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _begins_statement(joint: str, right: str, last_cue: str | None, *, after_verb: bool) -> bool:
     item = cues.JOINT.split(right, maxsplit=1)[0]
-    if after_verb and cues.VERB.search(item) and not cues.ALTERNATIVE.search(item):
+    own_verb = cues.VERB.search(item) and not cues.ALTERNATIVE.search(item)
+    if own_verb and (after_verb or (last_cue == "deny_after" and joint.strip() == ",")):
         return True
     if last_cue in ("normal", "deny_before", "doubt_before") and joint != "and":
         return True
     if not cues.OPENING.match(right) or (joint.endswith("and") and not last_cue and not after_verb):
         return False  # "the heart and the lungs ..."
+    if last_cue == "deny_after" and cues.BARE_ITEM_NEXT.match(right) and not cues.OPENING.match(right, len(item) + 1):
+        return False  # "no mass, large effusion, pneumothorax"
     alternative = cues.ALTERNATIVE.search(right)  # "no mass, large effusion or ..." is a list
     return not alternative or bool(cues.CUE.search(right, 0, alternative.start()))
 
@@ -108,7 +111,7 @@ def _stances(text: str, start: int, end: int) -> list[tuple[int, Stance]]:
     marks = [(start, Stance.AFFIRMED)]
     for cue in cues.CUE.finditer(text, start, end):
         kind, _, reach = str(cue.lastgroup).partition("_")
-        if kind == "inert":
+        if kind == "inert" or (kind == "normal" and cues.ABNORMAL.search(text, *_around(cue.start(), start, end))):
             continue
         stance = _STANCES[kind]
         since, current = marks[-1]
@@ -119,6 +122,10 @@ def _stances(text: str, start: int, end: int) -> list[tuple[int, Stance]]:
             whole = reach != "after" or bool(cues.PREDICATE.match(text, cue.start(), end))
             marks.append((_scope_start(text, since, cue.start(), whole=whole), stance))
     return [*marks, (end, Stance.AFFIRMED)]
+
+
+def _around(place: int, start: int, end: int) -> Span:
+    return max(start, place - _REACH), min(end, place + _REACH)
 
 
 def _scope_start(text: str, since: int, cue: int, *, whole: bool) -> int:
