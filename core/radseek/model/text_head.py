@@ -32,5 +32,5 @@ class TextHead(Lexicon):
         meaning = gist(findings, self.centre)
         as_report = normalise(from_words + np.einsum("f,fd->d", meaning, self.from_gist))
         as_phrase = normalise(np.einsum("f,fd->d", meaning, self.from_phrase) + self.phrase_bias)
-        trust = (1 - self.novelty(report)) * (1 - 0.5 / len(report.statements))
+        trust = (1 - self.novelty(report)) * (1 - 0.5 / len(report.statements) ** 2)
         return normalise(trust * as_report + (1 - trust) * as_phrase)
