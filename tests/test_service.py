@@ -158,6 +158,7 @@ def test_the_documented_examples_work_and_the_page_needs_no_internet(http):
     for media_type, body in http.get("/openapi.json").json()["paths"][TEXT]["post"]["requestBody"]["content"].items():
         sent = {"json" if "json" in media_type else "content": body["example"]}
         assert http.post(TEXT, headers={"Content-Type": media_type}, **sent).json()["results"]
+    assert not http.get("/openapi.json").json()["paths"][TEXT]["post"].get("parameters")
     page = http.get("/", follow_redirects=True).text
     assert "swagger-ui" in page
     assert "://" not in page

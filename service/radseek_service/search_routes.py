@@ -28,6 +28,8 @@ async def _each_option_once(request: Request) -> None:
 
 router = APIRouter(prefix="/v1", tags=["search"], dependencies=[Depends(may_search), Depends(_each_option_once)])
 UrlOptions = Annotated[Options, Query()]
+# Hidden, or the "try it" form would fill in their defaults beside a JSON body, and be refused.
+PlainTextOptions = Annotated[Options, Query(include_in_schema=False)]
 NoUrlOptions = Annotated[NoOptions, Query()]
 
 
@@ -71,8 +73,8 @@ async def image_to_text(request: Request, options: UrlOptions, service: Context)
 
 
 @router.post("/search/text-to-image", openapi_extra=_TEXT_BODY)
-async def text_to_image(request: Request, options: UrlOptions, service: Context) -> Ranking:
-    """Studies ranked by how well their images fit the text. With JSON, options go in the body."""
+async def text_to_image(request: Request, options: PlainTextOptions, service: Context) -> Ranking:
+    """Studies ranked by how well their images fit the text. With plain text, `k` is a URL parameter."""
     return await _by_text(request, options, service, Side.IMAGES)
 
 
@@ -83,8 +85,8 @@ async def image_to_image(request: Request, options: UrlOptions, service: Context
 
 
 @router.post("/search/text-to-text", openapi_extra=_TEXT_BODY)
-async def text_to_text(request: Request, options: UrlOptions, service: Context) -> Ranking:
-    """Studies ranked by how like the text their report is. With JSON, options go in the body."""
+async def text_to_text(request: Request, options: PlainTextOptions, service: Context) -> Ranking:
+    """Studies ranked by how like the text their report is. With plain text, `k` is a URL parameter."""
     return await _by_text(request, options, service, Side.REPORTS)
 
 
