@@ -23,8 +23,10 @@ def test_evaluate_prints_both_directions_with_pool_and_chance(sample, model):
     figures = json.loads(radseek("evaluate", sample / TABLE, "--model", model.folder, "--json").stdout)
     table = radseek("evaluate", sample / TABLE, "--model", model.folder).stdout
     for name in ("image_to_text", "text_to_image"):
-        pool, ours, chance = figures[name].values()
-        assert re.search(rf"{name.replace('_', ' ')} +{pool} .* {ours['mrr']} \({chance['mrr']}\)", table)
+        pool, ours, low, _, chance = figures[name].values()
+        assert re.search(
+            rf"{name.replace('_', ' ')} +{pool} .* {ours['mrr']} \({low['mrr']}-.*\n.* {chance['mrr']} ", table
+        )
 
 
 def test_search_prints_json_or_a_list(index, sample):

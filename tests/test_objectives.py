@@ -1,11 +1,9 @@
 import math
-from itertools import permutations
 
 import numpy as np
 import pytest
 import torch
 
-from radseek_training import metrics
 from radseek_training.closed_form import CanonicalCorrelation, KernelRidge
 from radseek_training.image_features import ImageFeatures
 from radseek_training.infonce import info_nce
@@ -65,20 +63,3 @@ def test_the_stored_image_head_equals_the_kernel_that_it_was_fitted_on():
     images = ImageFeatures(features, torch.arange(700) // 2, find_views(features, 0))
     weights, bias = torch.randn(700, 3), torch.randn(3)
     assert np.allclose(images.head(weights, bias)(features), images.kernel() @ weights + bias, atol=1e-3)
-
-
-def test_chunked_ranks_equal_sorting(monkeypatch):
-    monkeypatch.setattr(metrics, "_SCORES_AT_ONCE", 200)
-    rng = np.random.default_rng(0)
-    queries, candidates, reports = rng.normal(size=(50, 4)), rng.normal(size=(50, 4)), rng.integers(30, size=50)
-    naive = [1 + list(reports[np.argsort(-candidates @ q)]).index(r) for q, r in zip(queries, reports, strict=True)]
-    assert metrics.first_ranks(queries, reports, candidates, reports).tolist() == naive
-
-
-def test_chance_is_the_mean_over_all_orders_and_a_constant_model_does_not_beat_it():
-    reports, constant = np.array([0, 0, 0, 1, 1, 2, 3]), np.ones((7, 2), np.float32)
-    ranks = np.array([1 + order.index(each) for order in permutations(reports) for each in reports])
-    measured = metrics.measure(constant, reports, constant, reports)
-    expected = [np.mean(ranks <= 1), np.mean(ranks <= 5), 1, np.mean(1 / ranks)]
-    assert list(vars(measured.chance).values()) == pytest.approx(100 * np.array(expected), abs=0.06)
-    assert measured.model.recall_at_1 == 0

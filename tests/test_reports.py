@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radseek.errors import InputError
-from radseek.reports import MAX_CHARACTERS, Report
+from radseek.reports import MAX_CHARACTERS, Report, is_abnormal
 
 # Each case is a text, then the stance that it takes on some of its words.
 STANCES = [
@@ -147,3 +147,17 @@ def test_any_text_has_a_body_and_ordered_statements_at_their_offsets(pieces):
         assert statement.start >= end
         assert report.text[statement.start : statement.end] == statement.text
         end = statement.end
+
+
+@pytest.mark.parametrize(
+    ("text", "abnormal"),
+    [
+        ("INDICATION: Cancer.\nFINDINGS: Stable contours. Both lungs are expanded. No effusion.", False),
+        ("The lungs are clear. Possible small nodule.", True),
+        ("Knee: a torn meniscus, with synovitis.", True),
+        ("甲状腺大小形态如常，未见明确占位性病变。", False),
+        ("甲状腺大小形态如常，左叶可见一低回声结节，未见血流信号。", True),
+    ],
+)
+def test_abnormal_means_that_a_finding_is_affirmed_or_suspected(text, abnormal):
+    assert is_abnormal(Report(text)) == abnormal

@@ -11,7 +11,7 @@ from radseek.model import Model
 from radseek.reports import Report
 from radseek_cli.sample import TABLE, write_sample
 from radseek_indexer.build import build_index
-from radseek_training.evaluate import evaluate
+from radseek_training.evaluation import evaluate
 from radseek_training.pretrained import choose_text_tower
 from radseek_training.recipe import read_recipe
 from radseek_training.splits import read_pairs
@@ -24,7 +24,7 @@ def train_rows(rows, recipe, folder, skipped=None):
 
 
 def test_the_model_ranks_unseen_studies_far_above_chance(sample, model):
-    figures = evaluate(Corpus(path=sample / TABLE), model, "test", Skipped())
+    figures = evaluate(Corpus(path=sample / TABLE), model, "test", Skipped()).figures
     for direction in (figures.image_to_text, figures.text_to_image):
         assert direction.model.mrr > 2.5 * direction.chance.mrr
 
@@ -115,4 +115,4 @@ def test_the_model_folder_holds_no_word_of_the_reports_and_anyone_who_may_read_o
     files = [file for file in model.folder.rglob("*") if file.is_file()]
     assert not any(b"cardiomegaly" in file.read_bytes() for file in files)
     assert len({file.stat().st_mode for file in files}) == 1
-    assert json.loads((model.folder / "training.json").read_text())["validation"]["split"] == "val"
+    assert json.loads((model.folder / "training.json").read_text())["validation"]["studies"] > 10

@@ -65,14 +65,18 @@ def train(
     out: Annotated[Path, Parameter(help="The model folder to write.")],
     recipe: RecipeName = "quick",
     seed: Annotated[int, Parameter(help="The same seed gives the same model.")] = 0,
+    shuffle_pairs: Annotated[
+        bool, Parameter(help="A control: train on mismatched pairs. It must score as chance.")
+    ] = False,
 ) -> None:
     """Train a dual encoder on the studies that have both images and a report."""
     from radseek_cli import steps
+    from radseek_training.evaluation.text import show_retrieval
 
     if not 0 <= seed < 2**32:
         raise InputError("--seed must be from 0 to 4294967295.")
-    if validation := steps.train(corpus, out, recipe, seed):
-        print(validation)
+    if validation := steps.train(corpus, out, recipe, seed, shuffle_pairs=shuffle_pairs):
+        print(show_retrieval(validation, "val"))
 
 
 @app.command(sort_key=3)
@@ -83,11 +87,17 @@ def evaluate(
     model: ModelPath,
     split: Annotated[str, Parameter(help="The split to measure on.")] = "test",
     as_json: AsJson = False,
+    html: Annotated[
+        Path | None, Parameter(help="Also write a page, with example queries and the worst failures.")
+    ] = None,
+    allow_overlap: Annotated[
+        bool, Parameter(help="Measure even on patient ids that the model was trained on.")
+    ] = False,
 ) -> None:
     """Print a model's recall and MRR in both directions, beside the level of chance."""
     from radseek_cli import steps
 
-    steps.evaluate(corpus, model, split, as_json=as_json)
+    steps.evaluate(corpus, model, split, as_json=as_json, html=html, allow_overlap=allow_overlap)
 
 
 @app.command(sort_key=4)

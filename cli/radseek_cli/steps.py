@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from radseek.corpus import Corpus, Skipped
+from radseek.durable import replace_text
+from radseek.errors import InputError
 from radseek.model import Model
 from radseek.terminal import progress_bars
 
 if TYPE_CHECKING:
-    from radseek_training.evaluate import Evaluation
+    from radseek_training.evaluation import Retrieval
 
 log = logging.getLogger("radseek.cli")
 
 
-def train(corpus: Path, out: Path, recipe_name: str, seed: int = 0) -> "Evaluation | None":
+def train(
+    corpus: Path, out: Path, recipe_name: str, seed: int = 0, *, shuffle_pairs: bool = False
+) -> "Retrieval | None":
     """Gives the figures on the validation split, where there is one."""
     from radseek_training.recipe import read_recipe
 
@@ -24,17 +28,32 @@ def train(corpus: Path, out: Path, recipe_name: str, seed: int = 0) -> "Evaluati
     from radseek_training.train import train
 
     with _listing_skipped() as skipped, progress_bars() as observer:
-        card = train(Corpus(path=corpus), out, recipe, skipped, seed, observer)
+        card = train(Corpus(path=corpus), out, recipe, skipped, seed, observer, shuffle_pairs=shuffle_pairs)
     print(f"Trained on {card.studies:,} studies with {card.pictures:,} images; the model is in {out}.")
     return card.validation
 
 
-def evaluate(corpus: Path, model: Path, split: str, *, as_json: bool = False) -> None:
-    from radseek_training.evaluate import evaluate
+def evaluate(
+    corpus: Path,
+    model: Path,
+    split: str,
+    *,
+    as_json: bool = False,
+    html: Path | None = None,
+    allow_overlap: bool = False,
+) -> None:
+    from radseek_training.evaluation import evaluate
+    from radseek_training.evaluation.page import evaluation_page
+    from radseek_training.evaluation.text import show_evaluation
 
+    if html and (html.is_dir() or not html.parent.is_dir()):
+        raise InputError(f"--html needs a file's name in a folder that exists, not {html}.")
     with _listing_skipped() as skipped, progress_bars() as observer:
-        evaluation = evaluate(Corpus(path=corpus), Model(model), split, skipped, observer)
-    print(evaluation.model_dump_json() if as_json else evaluation)
+        outcome = evaluate(Corpus(path=corpus), Model(model), split, skipped, observer, allow_overlap=allow_overlap)
+    print(outcome.figures.model_dump_json() if as_json else show_evaluation(outcome.figures), flush=True)
+    if html:
+        replace_text(html, evaluation_page(outcome))
+        log.info("The page is in %s. It holds patients' images and reports.", html)
 
 
 def index(corpus: Path, model_folder: Path, out: Path) -> None:

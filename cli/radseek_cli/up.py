@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from radseek.errors import InputError
 from radseek.model.config import CONFIG
 from radseek.terminal import progress_bars
 from radseek_cli import sample, steps
 from radseek_service import server
 from radseek_service.settings import Settings, read_settings
-from radseek_training.evaluate import TooFewPairsError
 
 log = logging.getLogger("radseek.cli")
 
@@ -36,8 +36,8 @@ def up(corpus: Path, folder: Path, recipe: str, host: str, port: int) -> None:
         steps.train(corpus, model, recipe)
         try:
             steps.evaluate(corpus, model, "test")
-        except TooFewPairsError:
-            log.info("The corpus has too few test studies to measure the model on.")
+        except InputError as error:  # too few test studies, or trained patients among them
+            log.warning("The model has not been measured. %s", error)
 
     _serve(corpus, folder, host, port, prepare, "IMAGE.dcm", "left pleural effusion")
 

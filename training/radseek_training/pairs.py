@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +22,20 @@ from radseek.vectors import Vectors
 class Pairs:
     """The studies that have a readable image."""
 
-    reports: list[Report]
-    patients: list[str]
+    studies: list[Study]
     pictures: Vectors  # a row for each picture, study by study
     owners: NDArray[np.int64]  # each picture's study
 
     def __len__(self) -> int:
-        return len(self.reports)
+        return len(self.studies)
+
+    @cached_property
+    def reports(self) -> list[Report]:
+        return [Report(study.text or "") for study in self.studies]
+
+    @property
+    def patients(self) -> list[str]:
+        return [study.patient_id for study in self.studies]
 
     def distinct_reports(self) -> tuple[list[Report], NDArray[np.int64]]:
         """One report for each body, and each study's place in that list."""
@@ -54,8 +62,7 @@ def encode_pairs(
             break
     kept, places = np.unique(np.array(owners, np.int64), return_inverse=True)
     return Pairs(
-        reports=[Report(studies[index].text or "") for index in kept],
-        patients=[studies[index].patient_id for index in kept],
+        studies=[studies[index] for index in kept],
         pictures=np.concatenate(rows) if rows else np.empty((0, 0), np.float32),
         owners=places,
     )

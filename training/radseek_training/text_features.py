@@ -10,7 +10,7 @@ import torch
 from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
-from radseek.model.lexical import Lexicon, findings, term_counts
+from radseek.model.lexical import Lexicon, term_counts
 from radseek.model.text_head import TextHead, gist
 from radseek.model.towers import Towers
 from radseek.progress import Observer, batched, track
@@ -48,12 +48,12 @@ class TextFeatures:
 
 def text_features(reports: Sequence[Report], towers: Towers, seed: int, observer: Observer) -> TextFeatures:
     # Where no report affirms anything, any statements give the features their size.
-    texts = [text for report in reports for text in findings(report)] or [each.text for each in reports[0].statements]
+    texts = [text for report in reports for text in report.findings] or [each.text for each in reports[0].statements]
     places = {text: place for place, text in enumerate(sorted(set(texts), key=lambda text: (len(text), text)))}
     batches = batched(track(places, len(places), "Encoding reports", observer), 256)
     statements = np.concatenate([towers.statement_features(batch) for batch in batches])
     centre = statements.mean(0)
-    stated = [[places[text] for text in findings(report)] for report in reports]
+    stated = [[places[text] for text in report.findings] for report in reports]
     gists = np.stack([gist(statements[rows], centre) for rows in stated])
 
     lexicon = fit_lexicon(reports)

@@ -4,6 +4,7 @@ import logging
 import random
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -19,9 +20,10 @@ from radseek.progress import Observer, unobserved
 from radseek.reports import Report
 from radseek_training import pretrained
 from radseek_training.alignment import FOLDS, Alignment, align
-from radseek_training.evaluate import Evaluation, TooFewPairsError, evaluate_studies
+from radseek_training.evaluation import Retrieval, TooFewPairsError, validate
 from radseek_training.image_features import ImageFeatures
 from radseek_training.pairs import Pairs, encode_pairs
+from radseek_training.patients import save_patients
 from radseek_training.recipe import Recipe
 from radseek_training.splits import read_pairs
 from radseek_training.text_features import text_features
@@ -38,22 +40,36 @@ class Card(BaseModel, frozen=True):
 
     recipe: Recipe
     seed: int
+    shuffled_pairs: bool
     text_tower: str
     studies: int
     pictures: int
     image_ridge: float
     text_ridge: float
     held_out_loss: float
-    validation: Evaluation | None
+    validation: Retrieval | None
 
 
 def train(
-    corpus: Corpus, out: Path, recipe: Recipe, skipped: Skipped, seed: int = 0, observer: Observer = unobserved
+    corpus: Corpus,
+    out: Path,
+    recipe: Recipe,
+    skipped: Skipped,
+    seed: int = 0,
+    observer: Observer = unobserved,
+    *,
+    shuffle_pairs: bool = False,
 ) -> Card:
-    """Write a model to `out`, whole or not at all. The same seed gives the same model."""
+    """Write a model to `out`, whole or not at all. The same seed gives the same model.
+
+    With `shuffle_pairs`, each study trains with another's report: a control, which must score as chance does.
+    """
     _check_destination(out)
     studies = read_pairs(corpus, ("train", "val"), skipped)
     training = _sample(studies, "train", recipe.alignment.max_studies, seed)
+    if shuffle_pairs:
+        texts = random.Random(f"control {seed}").sample([study.text for study in training], len(training))
+        training = [replace(study, text=text) for study, text in zip(training, texts, strict=True)]
     reports = [Report(study.text or "") for study in training]
     _check_enough(reports, [study.patient_id for study in training], "an image")
     torch.manual_seed(seed)
@@ -67,13 +83,16 @@ def train(
         _check_enough(pairs.reports, pairs.patients, "a readable image")
         alignment = _fit_heads(pairs, towers, folder, recipe, seed, observer)
         config.write_config(folder, image, text)
+        save_patients(trained := set(pairs.patients), folder)
         validation = None
         with suppress(TooFewPairsError):
-            held_out = _sample(studies, "val", _MAX_VALIDATION, seed)
-            validation = evaluate_studies(held_out, Model(folder), "val", skipped, observer)
+            unseen = [study for study in studies if study.patient_id not in trained]
+            held_out = _sample(unseen, "val", _MAX_VALIDATION, seed)
+            validation = validate(held_out, Model(folder), skipped, observer)
         card = Card(
             recipe=recipe,
             seed=seed,
+            shuffled_pairs=shuffle_pairs,
             text_tower=text_tower,
             studies=len(pairs),
             pictures=len(pairs.pictures),
@@ -111,8 +130,7 @@ def _sample(studies: Sequence[Study], split: str, limit: int, seed: int) -> list
 
 def _check_destination(out: Path) -> None:
     """The folder is replaced as a whole, so it may hold nothing but an earlier model."""
-    own = {config.CONFIG, config.CARD, config.IMAGE_TOWER, config.TEXT_TOWER, config.IMAGE_HEAD, config.TEXT_HEAD}
-    if out.exists() and (not out.is_dir() or {each.name for each in out.iterdir()} - own):
+    if out.exists() and (not out.is_dir() or {each.name for each in out.iterdir()} - config.FILES):
         raise InputError(f"{out} exists and holds more than a Radseek model. Name a new or empty folder.")
 
 

@@ -67,7 +67,8 @@ def _parts(row: Row, folder: Path, skipped: Skipped) -> Iterator[Study]:
     """The row as a part of one study, or of several if it names a folder that holds several."""
     text = _report_text(row, skipped)
     files = _files(row.image, folder, skipped)
-    part = Study(row.study_id, tuple(files), text, row.patient_id, row.split)
+    labels = frozenset(map(str.strip, row.labels.split(";"))) - {""}
+    part = Study(row.study_id, tuple(files), text, row.patient_id, row.split, labels)
     if row.study_id:
         yield part
         return
@@ -111,7 +112,8 @@ def _merge(parts: list[Study], skipped: Skipped) -> list[Study]:
     texts = {" ".join(part.text.split()): part for part in parts if part.text}
     if len(patients) <= 1 and len(texts) <= 1:
         text = next((part.text for part in parts if part.text), None)
-        study = Study(study_id, _images(parts), text, "".join(patients), split)
+        labels = frozenset(label for part in parts for label in part.labels)
+        study = Study(study_id, _images(parts), text, "".join(patients), split, labels)
         return [study] if study.images or study.text else []
     cause = "two patients" if len(patients) > 1 else "different reports"
     skipped.add(f"study {study_id}", f"A study's rows name {cause}, so its images and reports are left unpaired.")

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from radseek.images.source import Source
-from radseek.reports import Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,9 +16,7 @@ class Study:
     text: str | None = None
     patient_id: str = ""
     split: str = ""
-
-    def report(self) -> Report | None:
-        return None if self.text is None else Report(self.text)
+    labels: frozenset[str] = frozenset()  # for evaluation alone
 
 
 @dataclass

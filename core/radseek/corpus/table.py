@@ -25,6 +25,7 @@ class Row:
     study_id: str = ""
     patient_id: str = ""
     split: str = ""
+    labels: str = ""
 
 
 _COLUMNS = {field.name.replace("_", ""): field.name for field in fields(Row)[1:]}

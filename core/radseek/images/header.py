@@ -9,6 +9,14 @@ from radseek.images.dicom import is_dicom, number, numbers, read_dataset_lazily
 from radseek.images.raster import JPEG, PNG
 from radseek.images.source import Source
 
+_KEYWORDS = {
+    "study_uid": "StudyInstanceUID",
+    "series_uid": "SeriesInstanceUID",
+    "patient_id": "PatientID",
+    "modality": "Modality",
+    "body_part": "BodyPartExamined",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Header:
@@ -16,6 +24,8 @@ class Header:
     study_uid: str = ""
     series_uid: str = ""
     patient_id: str = ""
+    modality: str = ""
+    body_part: str = ""
     position: float = 0  # along the slice normal, or else the instance number
 
 
@@ -27,11 +37,8 @@ def read_header(source: Source) -> Header:
                 return Header(is_image=start.startswith((PNG, JPEG)))
             file.seek(0)
             dataset = read_dataset_lazily(file, stop_before_pixels=True)
-            ids = (
-                str(dataset.get(key) or "").strip() for key in ("StudyInstanceUID", "SeriesInstanceUID", "PatientID")
-            )
-            study_uid, series_uid, patient_id = ids
-            return Header("Rows" in dataset, study_uid, series_uid, patient_id, _position(dataset))
+            texts = {name: str(dataset.get(keyword) or "").strip() for name, keyword in _KEYWORDS.items()}
+            return Header(is_image="Rows" in dataset, position=_position(dataset), **texts)
     except Exception:
         return Header()
 

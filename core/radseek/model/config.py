@@ -13,10 +13,12 @@ from radseek.reports import TEXT_RULE
 FORMAT = 1
 CONFIG = "radseek.json"
 CARD = "training.json"
+PATIENTS = "patients.txt"
 IMAGE_TOWER = "image_tower.safetensors"
 TEXT_TOWER = "text_tower"  # a folder, as transformers saves one
 IMAGE_HEAD = "image_head.safetensors"
 TEXT_HEAD = "text_head.safetensors"
+FILES = {CONFIG, CARD, PATIENTS, IMAGE_TOWER, TEXT_TOWER, IMAGE_HEAD, TEXT_HEAD}
 
 
 class ImageConfig(BaseModel, frozen=True):
@@ -50,7 +52,7 @@ class ModelConfig(BaseModel, frozen=True):
 
 def write_config(folder: Path, image: ImageConfig, text: TextConfig) -> ModelConfig:
     """Describe the files that the folder has now."""
-    config = ModelConfig(image=image, text=text, checksums=checksums(folder, without=(CONFIG, CARD)))
+    config = ModelConfig(image=image, text=text, checksums=checksums(folder, without=(CONFIG, CARD, PATIENTS)))
     (folder / CONFIG).write_text(config.model_dump_json(indent=2), encoding="utf-8")
     return config
 

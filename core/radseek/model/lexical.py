@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from radseek.reports import Report, Stance
+from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
 
 _TOKEN = re.compile(r"[一-鿿]|\d+|[^\W\d_一-鿿]+")
@@ -20,17 +20,12 @@ _CHINESE = re.compile(r"[一-鿿]")
 _FINDINGS_WEIGHT = 0.8
 
 
-def findings(report: Report) -> list[str]:
-    """The distinct statements that affirm or suspect something."""
-    return list(dict.fromkeys(s.text for s in report.statements if s.stance in (Stance.AFFIRMED, Stance.DOUBTED)))
-
-
 def term_counts(report: Report) -> tuple[Counter[int], Counter[int]]:
     """The terms of the whole body, and those of its findings."""
     whole = Counter(_hash("body", term) for each in report.statements for term in _terms(each.text))
     # A statement that denies or calls normal, in words that training never saw, still says that much.
     whole.update({_hash("stance", each.stance) for each in report.statements})
-    return whole, Counter(_hash("finding", term) for text in findings(report) for term in _terms(text))
+    return whole, Counter(_hash("finding", term) for text in report.findings for term in _terms(text))
 
 
 def _tokens(text: str) -> list[str]:
@@ -74,7 +69,7 @@ class Lexicon:
 
     def novelty(self, report: Report) -> float:
         """From 0 to 1: how much of the findings is in words that no training report affirmed."""
-        places, known = self._find([_hash("finding", word) for text in findings(report) for word in _words(text)])
+        places, known = self._find([_hash("finding", word) for text in report.findings for word in _words(text)])
         weights = np.where(known, self.rarity[places], self.rarity.max()) ** 2
         return float(weights[~known].sum() / weights.sum()) if len(weights) else 0.0
 

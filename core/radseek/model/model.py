@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from radseek.model import config
 from radseek.model.batching import Batcher
 from radseek.model.image_head import ImageHead
-from radseek.model.lexical import findings
 from radseek.model.tensors import load_arrays
 from radseek.model.text_head import TextHead
 from radseek.model.towers import Towers
@@ -59,7 +58,7 @@ class Model:
 
     def encode_reports(self, reports: Sequence[Report]) -> Vectors:
         """A unit vector for each report."""
-        stated = [findings(report) for report in reports]
+        stated = [report.findings for report in reports]
         rows = {text: row for row, text in enumerate(dict.fromkeys(text for texts in stated for text in texts))}
         features = self._statement_features(list(rows)) if rows else np.empty((0, 0), np.float32)
         return np.stack(

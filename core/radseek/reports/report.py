@@ -75,6 +75,11 @@ class Report:
         found = [each for sentence in self.sentences if sentence.role in roles for each in sentence.statements]
         return found or [Statement(self.text, 0, Stance.CONTEXT)]
 
+    @cached_property
+    def findings(self) -> list[str]:
+        """The distinct statements of the body that affirm or suspect something."""
+        return list(dict.fromkeys(s.text for s in self.statements if s.stance in (Stance.AFFIRMED, Stance.DOUBTED)))
+
     def _statements(self, section: Section, start: int, end: int) -> tuple[Statement, ...]:
         if section.role.states_nothing:
             return (Statement(self.text[start:end], start, Stance.CONTEXT),)
