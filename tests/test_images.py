@@ -277,3 +277,7 @@ def test_stray_files_never_take_the_place_of_images():
     png = saved(Image.new("L", (2, 2)), "PNG")
     files = [MemoryFile(f"{n}{kind}", data) for n in range(12) for kind, data in ((".png", png), (".json", b"{}"))]
     assert key_files(files) == files[::2] + files[1::2]
+
+
+def test_a_window_that_is_no_number_is_ignored():
+    assert shown([0, 200, 1000], WindowCenter="NaN", WindowWidth=100) == shown([0, 200, 1000])

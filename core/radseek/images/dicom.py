@@ -1,5 +1,6 @@
 """Open a DICOM file, and find its pixels without copying them."""
 
+import math
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, BinaryIO
@@ -98,9 +99,10 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
     """An element's values; none where it is absent, empty or not numeric, as in many real headers."""
     try:
         value: Any = dataset.get(keyword)
-        return [float(each) for each in (value if isinstance(value, MultiValue | list) else [value])]
+        found = [float(each) for each in (value if isinstance(value, MultiValue | list) else [value])]
     except (TypeError, ValueError):
         return []
+    return found if all(map(math.isfinite, found)) else []
 
 
 def number(dataset: Dataset, keyword: str) -> float | None:
