@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from pydicom import dcmread
 
 from helpers import sample_rows, write_table
 from radseek.corpus import Corpus, Skipped
@@ -97,3 +98,12 @@ def test_links_are_followed_once_and_an_index_inside_the_folder_is_not_read(samp
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "index").symlink_to(index)
     assert sum(len(study.images) for study in read(tmp_path)) == 250
+
+
+def test_a_uid_that_two_patients_share_pairs_nothing(sample, tmp_path):
+    first, second = (sample / f"images/000{number}.dcm" for number in (1, 2))
+    other = dcmread(second)
+    other.StudyInstanceUID = dcmread(first).StudyInstanceUID
+    other.save_as(tmp_path / "other.dcm")
+    studies = read(write_table(tmp_path / "t.csv", [{"image": first, "report": "One."}, {"image": "other.dcm"}]))
+    assert sorted((len(study.images), study.text) for study in studies) == [(0, "One."), (1, None), (1, None)]

@@ -35,10 +35,8 @@ class Corpus(BaseModel, frozen=True):
         if self.path.is_dir():
             folder, rows = self.path, [Row(0, image=".")]
         else:
-            folder, rows = (
-                self.path.parent,
-                [replace(row, split=split_name(row.split)) for row in read_table(self.path)],
-            )
+            folder = self.path.parent
+            rows = [replace(row, split=split_name(row.split)) for row in read_table(self.path)]
         parts: dict[str, list[Study]] = defaultdict(list)
         for row in rows if splits is None else _in_splits(rows, splits):
             for part in _parts(row, folder, skipped):
@@ -72,19 +70,28 @@ def _parts(row: Row, folder: Path, skipped: Skipped) -> Iterator[Study]:
     if row.study_id:
         yield part
         return
-    by_uid: dict[str, list[DiskFile]] = defaultdict(list)
+    # The patient counts too, since careless anonymisers give unrelated studies one UID.
+    groups: dict[tuple[str, str], list[DiskFile]] = defaultdict(list)
     for file in files:
-        by_uid[read_header(file).study_uid].append(file)
-    loose = by_uid.pop("", [])
+        header = read_header(file)
+        groups[header.study_uid, header.patient_id if header.study_uid else ""].append(file)
+    loose = groups.pop(("", ""), [])
+    found = [
+        replace(part, id=uid, patient_id=row.patient_id or patient, images=tuple(images), text=None)
+        for (uid, patient), images in groups.items()
+    ]
     if row.line == 0:  # a folder as the corpus: nothing says that files without a UID belong together
+        yield from found
         yield from (Study(digest(str(file.path.relative_to(folder)))[:16], (file,)) for file in loose)
-    elif len(by_uid) <= 1:
-        yield replace(part, id=next(iter(by_uid), digest(row.image, row.report, row.patient_id)[:16]))
-        return
-    elif text:
-        skipped.add(f"line {row.line}", "A report is left unpaired: its row's folder holds several studies.")
-        yield replace(part, id=digest(row.image, row.report)[:16], images=())
-    yield from (replace(part, id=uid, images=tuple(images), text=None) for uid, images in by_uid.items())
+    elif len(found) == 1:
+        yield replace(found[0], images=part.images, text=text)
+    elif not found:
+        yield replace(part, id=digest(row.image, row.report, row.patient_id)[:16])
+    else:
+        yield from found
+        if text:
+            skipped.add(f"line {row.line}", "A report is left unpaired: its row's folder holds several studies.")
+            yield replace(part, id=digest(row.image, row.report)[:16], images=())
 
 
 def _report_text(row: Row, skipped: Skipped) -> str | None:

@@ -53,9 +53,10 @@ CUE = _pattern(rf"""
             |rule[-\s]out|r/o|to_(?:exclude|document|ensure|confirm)|history_of|if|recommend(?:ed)?|consider|please)\b
       | 既往 | 建议 | 必要时 | 请结合 | 以除外 | 以排除)
   | (?P<deny_before>
-        \b(?:not|cannot|no_longer)_{_ADVERBS}{_SEEN}\b | :\s*no\W*$ | \bresolved(?=_(?:since|compared|in_the)\b)
+        \b(?:not|cannot|no_longer)_{_ADVERBS}{_SEEN}\b | :\s*no\W*$
+      | \bresolved(?=_(?:since|compared|in_the|completely|fully)\b)
       | \b(?:has|have|had|is|are|was|were)_{_ADVERBS}
-            (?:resolved|cleared|removed|disappeared|absent|excluded(?!_(?:on|from|in))|ruled_out|gone|withdrawn)\b
+            (?:resolved|cleared|removed|disappeared|absent|excluded(?!_(?:on|from|in))|ruled_out|gone)\b
       | \b(?:resolved|absent|removed|negative|none|unlikely|ruled_out)\W*$
       | (?:已经?|完全|已完全|已经完全)(?:吸收|消失|消退|拔除|取出|排除|除外) | (?:消失|拔除|阴性|[(（]-[)）])$
       | (?:未见|未探及|未发现|未再)(?:明确|明显)?(?:显示)?$ | 未显示$ | [:：]\s*无$)
@@ -81,7 +82,8 @@ LIST_MARK = _pattern(r"\s*(?:[-•*]|\d{1,2}(?:[.)](?!\d)|、))\s*")
 TURN = _pattern(r"""
     [;；] | 但是? | 然而
   | (?:，|(?<=[一-鿿]),|(?<=[一-鿿])[ ]+(?=[一-鿿]))(?!(?:结节|肿块|实变|积液|钙化|气胸|骨折|占位)(?:[，,、。]|$))
-  | \b(?:but|however|although|though|whereas|while|except(?:_for)?|otherwise|after)\b | \b(?=there_(?:is|are)_(?!no))
+  | \b(?:but|however|although|though|whereas|while|except(?:_for)?|otherwise|after)\b
+  | (?<!\bif\s)(?<!whether\s)\b(?=there_(?:is|are)_(?!no))
 """)
 # "Apart from X, ..." affirms X, as "... apart from X" does.
 EXCEPTION = _pattern(r"\b(?:apart_from|aside_from|other_than|besides)\b")
