@@ -32,7 +32,7 @@ def cache_folder() -> Path:
 
 def keep_freed_memory() -> None:
     """Have glibc reuse buffers the size of a radiograph. By default it returns each one to the system, and
-    faulting the pages in again adds a quarter to the time of a query."""
+    faulting the pages in again adds several milliseconds to a query."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)

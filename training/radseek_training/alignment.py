@@ -96,7 +96,7 @@ def _rotation(source: Tensor, target: Tensor) -> Tensor:
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """On a busy machine, threads that wait for each other after every small step are twenty times as slow."""
+    """On a busy machine, threads that wait for each other after every small step are many times as slow."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

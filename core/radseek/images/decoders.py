@@ -70,7 +70,7 @@ class Decoders:
 
     @contextmanager
     def _share(self, file: MemoryFile) -> Iterator[Source]:
-        """On Linux, as a file in memory that a worker can open: ten times as fast as the pool's pipe."""
+        """On Linux, as a file in memory that a worker can open: a few times as fast as the pool's pipe."""
         if sys.platform != "linux":
             yield file
             return
