@@ -10,28 +10,28 @@ from radseek.index.folder import IndexFolder
 from radseek.model import Model
 from radseek_cli.sample import TABLE, write_sample
 from radseek_indexer.build import build_index
-from radseek_training.recipe import read_recipe
+from radseek_training.recipe_files import read_recipe
 from radseek_training.train import train
 
 RECIPE = """
-[image]
+side = 64
+
+[closed_form]
 tower = "test_vit"
 pretrained = false
 arguments = {{ img_size = 64, patch_size = 8 }}
-side = 64
 blocks = [1, 2]
 grid = 8
-
-[text]
-english = '{tower}'
-multilingual = '{tower}'
-
-[alignment]
+codes = 16
 dimension = 16
 image_ridges = [0.1, 1.0]
 text_ridges = [2.0]
 max_studies = 1000
 max_pictures = 2000
+
+[text]
+english = '{tower}'
+multilingual = '{tower}'
 """
 
 

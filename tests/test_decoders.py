@@ -9,7 +9,7 @@ from radseek.images.decoders import Decoders
 from radseek.images.source import MemoryFile
 
 
-def misbehave(source, side):
+def misbehave(source, framing):
     data = source.read()
     if data == b"crash":
         os._exit(9)

@@ -8,11 +8,13 @@ from helpers import radseek, sample_rows, write_table
 from radseek.corpus import Corpus, Skipped
 from radseek.errors import InputError
 from radseek.model import Model
+from radseek.query import Query
 from radseek_cli.phantom import Findings, draw
 from radseek_cli.sample import TABLE, radiograph
-from radseek_training.evaluation import evaluate, metrics
+from radseek_training.evaluation import metrics
+from radseek_training.evaluation.evaluate import evaluate
 from radseek_training.evaluation.labels import label_precision
-from radseek_training.recipe import read_recipe
+from radseek_training.recipe_files import read_recipe
 from radseek_training.train import train
 
 
@@ -42,6 +44,8 @@ def test_the_interval_is_wilsons_and_repeating_a_patient_does_not_narrow_it():
 
 def test_label_precision_by_hand():
     class Oracle:
+        like_study = Query
+
         def encode_reports(self, reports):
             return np.array([[1, 0]], np.float32)
 

@@ -13,6 +13,7 @@ from radseek.errors import InputError, TooLargeError
 from radseek.images.codecs import decode_frame
 from radseek.images.dicom import open_image
 from radseek.images.display import render_frame
+from radseek.images.framing import Framing
 from radseek.images.picture import shrink, whole
 from radseek.images.render import needs_codec, render
 from radseek.images.series import key_files
@@ -42,7 +43,7 @@ def encode(dataset, syntax, frame=None):
 
 
 def grey(data):
-    return render(data, SIDE)[0].square(SIDE)[..., 0].astype(float)
+    return render(data, SIDE)[0].square(Framing(SIDE))[..., 0].astype(float)
 
 
 def dicom_of(pixels, photometric="MONOCHROME2", bits=16, **attributes):
@@ -145,7 +146,7 @@ def test_colour_survives_each_way_of_storing_it():
         encode(dicom_of(ybr, "YBR_FULL", 8), uid.JPEGBaseline8Bit, jpeg),
         jpeg,
     ):
-        assert render(data, SIDE)[0].square(SIDE)[5, 5].tolist() == pytest.approx([250, 120, 10], abs=3)
+        assert render(data, SIDE)[0].square(Framing(SIDE))[5, 5].tolist() == pytest.approx([250, 120, 10], abs=3)
 
 
 def test_rescale_comes_before_the_window_and_inversion_last():

@@ -8,6 +8,7 @@ from helpers import index_rows, sample_rows
 from radseek import InputError, NotFoundError, RadseekError, Searcher
 from radseek.corpus import Skipped
 from radseek.errors import BusyError
+from radseek.images.framing import Framing
 from radseek.index.folder import IndexFolder
 from radseek.index.nearest import Neighbours
 from radseek.model import config
@@ -135,7 +136,7 @@ def test_an_index_can_be_moved(searcher, index, tmp_path):
 def test_a_model_that_does_not_belong_to_the_index_is_refused(index, tmp_path):
     (folder,) = (shutil.copytree(index, tmp_path / "index") / "models").iterdir()
     stored = config.read_config(folder)
-    config.write_config(folder, stored.image.model_copy(update={"mean": (0, 0, 0)}), stored.text)
+    config.write_config(folder, stored.model_copy(update={"framing": Framing(32)}))
     with pytest.raises(RadseekError, match="does not belong to this index"):
         Searcher(tmp_path / "index")
 

@@ -13,9 +13,10 @@ from helpers import until
 from radseek.errors import RadseekError
 from radseek.images.render import render_squares
 from radseek.images.source import DiskFile
-from radseek.model import Model, towers
+from radseek.model import Model, cpu, towers
 from radseek.model.batching import Batcher
 from radseek.model.gpu import HalfPrecisionTower
+from radseek.query import Query
 from radseek.reports import Report
 from radseek.vectors import normalise
 
@@ -23,7 +24,7 @@ TEXTS = ["The heart is enlarged.", "No effusion.", "Large left pleural effusion,
 
 
 def encode(model, sample):
-    squares = [render_squares(DiskFile(sample / f"images/000{n}.dcm"), model.side)[0] for n in range(1, 8)]
+    squares = [render_squares(DiskFile(sample / f"images/000{n}.dcm"), model.framing)[0] for n in range(1, 8)]
     return np.concatenate([normalise(model.encode_pictures(squares)), model.encode_reports(list(map(Report, TEXTS)))])
 
 
@@ -33,7 +34,7 @@ def encode(model, sample):
 def test_torch_in_half_precision_agrees_with_the_compiled_towers(model, sample, monkeypatch, device):
     monkeypatch.setattr(towers, "has_gpu", lambda: False)
     compiled = encode(Model(model.folder), sample)
-    monkeypatch.setattr(towers, "_place", lambda key, load, *_, **__: HalfPrecisionTower(load(), device))
+    monkeypatch.setattr(cpu, "CompiledTower", lambda key, load, *_: HalfPrecisionTower(load(), device))
     assert (encode(Model(model.folder), sample) * compiled).sum(1).min() > 0.995
 
 
@@ -43,7 +44,7 @@ def test_a_report_has_a_unit_vector_that_does_not_depend_on_its_batch(model):
     assert (together * alone).sum(1) == pytest.approx(1, abs=1e-3)
 
 
-def test_only_the_body_is_read(model):
+def test_a_stored_report_is_its_body_alone(model):
     plain, wrapped = "The heart is enlarged.", "INDICATION: Left effusion.\nFINDINGS: The heart is enlarged."
     assert np.array_equal(*model.encode_reports([Report(plain), Report(wrapped)]))
 
@@ -60,7 +61,7 @@ def test_the_impression_of_a_long_report_counts(model, joint):
 
 
 def test_the_tower_reads_the_end_of_a_long_statement(model):
-    first, second = model._towers.statement_features(["a " * 200 + "b " * 200, "a " * 200 + "c " * 200])
+    first, second = model.towers.text_vectors(["a " * 200 + "b " * 200, "a " * 200 + "c " * 200])
     assert first @ second < 0.99
 
 
@@ -84,7 +85,7 @@ def test_a_cache_that_cannot_be_written_only_slows_the_start(model, sample, tmp_
 def test_the_model_and_the_fitting_need_no_service_library_and_openvino_has_no_telemetry():
     program = """
 import sys
-import radseek.model.cpu, radseek.model.networks, radseek_training.alignment, radseek_training.text_features
+import radseek.model.cpu, radseek.model.foreign, radseek_training.closed_form.alignment, radseek_training.gradient.loop
 assert not {"faiss", "fastapi", "pydicom"} & set(sys.modules)
 assert sys.modules["openvino.tools.ovc.telemetry_utils"].tm.__name__.endswith("telemetry_stub")
 """
@@ -115,3 +116,17 @@ def test_a_failed_batch_reaches_its_caller_and_the_next_one_works():
     with pytest.raises(ZeroDivisionError):
         batcher([0])
     assert batcher([1]).tolist() == [1]
+
+
+def test_a_search_by_two_vectors_equals_scoring_every_row():
+    rng = np.random.default_rng(0)
+    stored = normalise(rng.normal(size=(300, 3)))
+    query = Query(0.8 * stored[0], stored[1])
+
+    def search(vector):
+        return sorted(enumerate(stored @ vector), key=lambda each: -each[1])[:20]
+
+    rows, scores = zip(*query.best(search)[:20], strict=True)
+    assert rows[0] == 1
+    assert 0 in rows
+    assert scores == pytest.approx(np.sort(query.scores(stored))[::-1][:20])

@@ -10,7 +10,7 @@ from radseek.index.folder import IndexFolder
 from radseek.model import Model
 from radseek_cli.sample import TABLE
 from radseek_indexer.build import build_index
-from radseek_training.recipe import read_recipe
+from radseek_training.recipe_files import read_recipe
 from radseek_training.train import train
 
 pytestmark = pytest.mark.skipif(not os.environ.get("RADSEEK_TEST_TOWERS"), reason="RADSEEK_TEST_TOWERS is not set")

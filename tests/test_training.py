@@ -8,12 +8,11 @@ from radseek.corpus import Corpus, Skipped
 from radseek.errors import InputError, RadseekError
 from radseek.index.folder import IndexFolder
 from radseek.model import Model
-from radseek.reports import Report
 from radseek_cli.sample import TABLE, write_sample
 from radseek_indexer.build import build_index
-from radseek_training.evaluation import evaluate
+from radseek_training.evaluation.evaluate import evaluate
 from radseek_training.pretrained import choose_text_tower
-from radseek_training.recipe import read_recipe
+from radseek_training.recipe_files import read_recipe
 from radseek_training.splits import read_pairs
 from radseek_training.train import train
 
@@ -54,7 +53,7 @@ def test_chinese_reports_train_and_are_searched(recipe, tmp_path):
 )
 def test_the_text_tower_suits_the_language(texts, tower):
     recipe = read_recipe("quick").text
-    assert choose_text_tower(recipe, [Report(text) for text in texts]) == getattr(recipe, tower)
+    assert choose_text_tower(recipe, texts) == getattr(recipe, tower)
 
 
 def test_without_a_split_column_no_patient_is_in_two_splits(sample, tmp_path):
@@ -103,7 +102,7 @@ def test_training_never_replaces_a_folder_that_holds_other_files(sample, recipe,
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
-    [("grid =", "gird =", "image.gird"), ("[text]", "[text", "not valid TOML"), ("test_vit", "no_net", "no_net")],
+    [("grid =", "gird =", "closed_form.gird"), ("[text]", "[text", "not valid TOML"), ("test_vit", "no_net", "no_net")],
 )
 def test_a_faulty_recipe_is_explained(sample, recipe, tmp_path, old, new, cause):
     (tmp_path / "r.toml").write_text(recipe.read_text().replace(old, new))
@@ -116,3 +115,26 @@ def test_the_model_folder_holds_no_word_of_the_reports_and_anyone_who_may_read_o
     assert not any(b"cardiomegaly" in file.read_bytes() for file in files)
     assert len({file.stat().st_mode for file in files}) == 1
     assert json.loads((model.folder / "training.json").read_text())["validation"]["studies"] > 10
+
+
+def test_a_query_for_images_reads_the_history_but_no_date_or_signature(sample, recipe, tmp_path):
+    rows = sample_rows(sample)
+    for place, row in enumerate(rows):
+        body = row["report"][row["report"].index("FINDINGS:") :]
+        history = "heart failure" if "cardiomegaly" in body.lower() else "cough"
+        row["report"] = f"HISTORY: {history}, since 03/{place % 3 + 10}/2020.\n{body}"
+    train_rows(rows, recipe, tmp_path)
+    model, corpus = Model(tmp_path / "model"), Corpus(path=tmp_path / "corpus.csv")
+    build_index(corpus, model, IndexFolder(tmp_path / "index"), Skipped())
+    with Searcher(tmp_path / "index") as searcher:
+
+        def large_hearts(text, **options):
+            hits = searcher.by_text(text, k=250, **options).results
+            return [hit.rank for hit in hits if "cardiomegaly" in hit.report.lower()]
+
+        known, cough = (f"HISTORY: {each}\nFINDINGS: Left pleural effusion." for each in ("heart failure", "cough"))
+        assert sum(large_hearts(known)) < 0.9 * sum(large_hearts(cough))
+        assert large_hearts(known, among="text") == large_hearts(cough, among="text")
+        dated = cough.replace("cough", "cough 03/11/2020") + "\nSigned by: heart failure"
+        assert searcher.by_text(dated) == searcher.by_text(cough)
+    assert evaluate(corpus, model, "test", Skipped()).figures.without_history

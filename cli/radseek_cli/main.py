@@ -19,7 +19,10 @@ app = App(
 )
 
 CorpusPath = Annotated[Path, Parameter(help="A CSV table with image and report columns, or a folder of images.")]
-ModelPath = Annotated[Path, Parameter(help="A folder that `radseek train` wrote.")]
+ModelName = Annotated[str, Parameter(help="A folder that `radseek train` wrote, hf:NAME or open_clip:NAME.")]
+Switches = Annotated[
+    list[str] | None, Parameter(name="--set", json_list=False, help="Change the recipe, as in loop.epochs=3.")
+]
 RecipeName = Annotated[str, Parameter(help="A built-in recipe's name, or a TOML file.")]
 Host = Annotated[str, Parameter(help="The address to listen on. Any but loopback needs RADSEEK_API_KEY.")]
 Port = Annotated[int, Parameter(help="The port to listen on; 0 takes a free one.")]
@@ -63,7 +66,13 @@ def train(
     /,
     *,
     out: Annotated[Path, Parameter(help="The model folder to write.")],
-    recipe: RecipeName = "quick",
+    recipe: Annotated[
+        str | None, Parameter(help="quick (the default), best, textbook, finetune-clip, or a TOML file.")
+    ] = None,
+    switches: Switches = None,
+    start: Annotated[
+        str | None, Parameter(name="--from", help="Continue this model; by default, with its own recipe.")
+    ] = None,
     seed: Annotated[int, Parameter(help="The same seed gives the same model.")] = 0,
     shuffle_pairs: Annotated[
         bool, Parameter(help="A control: train on mismatched pairs. It must score as chance.")
@@ -75,7 +84,9 @@ def train(
 
     if not 0 <= seed < 2**32:
         raise InputError("--seed must be from 0 to 4294967295.")
-    if validation := steps.train(corpus, out, recipe, seed, shuffle_pairs=shuffle_pairs):
+    if validation := steps.train(
+        corpus, out, recipe, seed, switches=switches or (), start=start, shuffle_pairs=shuffle_pairs
+    ):
         print(show_retrieval(validation, "val"))
 
 
@@ -84,7 +95,7 @@ def evaluate(
     corpus: CorpusPath,
     /,
     *,
-    model: ModelPath,
+    model: ModelName,
     split: Annotated[str, Parameter(help="The split to measure on.")] = "test",
     as_json: AsJson = False,
     html: Annotated[
@@ -100,9 +111,33 @@ def evaluate(
     steps.evaluate(corpus, model, split, as_json=as_json, html=html, allow_overlap=allow_overlap)
 
 
+@app.command(sort_key=7)
+def ablate(
+    corpus: CorpusPath,
+    /,
+    *,
+    folder: Annotated[Path, Parameter(name="--dir", help="Where to keep the results. Run again, it does the rest.")],
+    recipe: Annotated[list[str], Parameter(json_list=False, help="A recipe to measure; repeat it for several.")],
+    switches: Switches = None,
+    changes: Annotated[
+        list[str] | None,
+        Parameter(name="--try", json_list=False, help="A row of its own: switches, with `;` between them."),
+    ] = None,
+    seeds: Annotated[int, Parameter(help="How many runs each row has.")] = 3,
+    split: Annotated[str, Parameter(help="The split to measure on.")] = "val",
+    as_json: Annotated[bool, Parameter(name="--json", help="Print each run as a line of JSON.")] = False,
+) -> None:
+    """Compare recipes or switches: recall, time and peak memory, over several seeds."""
+    from radseek_cli import steps
+
+    if seeds < 1:
+        raise InputError("--seeds must be 1 or more.")
+    steps.ablate(corpus, recipe, switches or (), changes or (), seeds, split, folder, as_json=as_json)
+
+
 @app.command(sort_key=4)
 def index(
-    corpus: CorpusPath, /, *, model: ModelPath, out: Annotated[Path, Parameter(help="The index to make or update.")]
+    corpus: CorpusPath, /, *, model: ModelName, out: Annotated[Path, Parameter(help="The index to make or update.")]
 ) -> None:
     """Encode an archive into an index. Run again, it encodes only what has changed."""
     from radseek_cli import steps

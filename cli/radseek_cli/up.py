@@ -35,7 +35,7 @@ def up(corpus: Path, folder: Path, recipe: str, host: str, port: int) -> None:
     def prepare(model: Path) -> None:
         steps.train(corpus, model, recipe)
         try:
-            steps.evaluate(corpus, model, "test")
+            steps.evaluate(corpus, str(model), "test")
         except InputError as error:  # too few test studies, or trained patients among them
             log.warning("The model has not been measured. %s", error)
 
@@ -59,7 +59,7 @@ def _serve(
             log.info("Keeping the model in %s. Delete that folder to train again.", model)
         else:
             prepare(model)
-        steps.index(corpus, model, index)
+        steps.index(corpus, str(model), index)
         server.serve(index, address, settings, welcome)
 
 

@@ -3,14 +3,16 @@
 import os
 import ssl
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from radseek.errors import InputError, RadseekError
 from radseek.images.query import ImageInput, query_files
-from radseek.results import Ranking, Side
+from radseek.results import IndexInfo, Ranking, Side
+
+Answer = TypeVar("Answer", bound=BaseModel)
 
 
 class Client:
@@ -23,17 +25,20 @@ class Client:
         self._certificates = ssl.create_default_context()  # the system's, which hold a hospital's own authority
 
     def by_image(self, *images: ImageInput, among: Side | str = Side.REPORTS, **options: Any) -> Ranking:
-        files = [("file", (Path(file.locator).name, file.data)) for file in query_files(images)]
-        return self._search(f"image-to-{among}", params=options, files=files)
+        # Of a long series, only the slices that the service's model reads are sent.
+        chosen = query_files(images, lambda: self._ask("GET", "index", IndexInfo).key_frames)
+        files = [("file", (Path(file.locator).name, file.data)) for file in chosen]
+        return self._ask("POST", f"search/image-to-{among}", Ranking, params=options, files=files)
 
     def by_text(self, text: str, *, among: Side | str = Side.IMAGES, **options: Any) -> Ranking:
-        return self._search(f"text-to-{among}", json={"text": text, **options})
+        return self._ask("POST", f"search/text-to-{among}", Ranking, json={"text": text, **options})
 
-    def _search(self, route: str, **request: Any) -> Ranking:
+    def _ask(self, method: str, route: str, answer: type[Answer], **request: Any) -> Answer:
         try:
             # A proxy named in the environment is meant for the internet, not for patients' data.
-            response = httpx.post(
-                f"{self._url}/v1/search/{route}",
+            response = httpx.request(
+                method,
+                f"{self._url}/v1/{route}",
                 headers=self._headers,
                 timeout=300,
                 trust_env=False,
@@ -45,6 +50,6 @@ class Client:
         if response.headers.get("content-type") == "application/problem+json":
             raise (InputError if response.is_client_error else RadseekError)(response.json()["detail"])
         try:
-            return Ranking.model_validate_json(response.content)
+            return answer.model_validate_json(response.content)
         except ValidationError as error:
             raise RadseekError(f"{self._url} answered {response.status_code}, and not as Radseek does.") from error

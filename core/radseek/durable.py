@@ -26,12 +26,22 @@ def staging(target: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def replace_text(target: Path, text: str) -> None:
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """A name beside `target` for a file that takes its place if the block ends well."""
     draft = _sibling(target)
-    draft.write_text(text, encoding="utf-8")
-    _sync(draft)
-    draft.replace(target)
-    _sync(target.parent)
+    try:
+        yield draft
+        _sync(draft)
+        draft.replace(target)
+        _sync(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def replace_text(target: Path, text: str) -> None:
+    with replacing(target) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def _sibling(target: Path) -> Path:

@@ -34,7 +34,7 @@ class StudyView(BaseModel, frozen=True):
 
 class Hit(StudyView, frozen=True):
     rank: int
-    score: float = Field(description="Cosine similarity, from -1 to 1. It is not a probability.")
+    score: float = Field(description="A similarity, from -1 to 1. It is not a probability.")
     stands_for: int = Field(description="In a ranking of reports, how many studies have this same text; else 1.")
 
 
@@ -62,5 +62,6 @@ class IndexInfo(BaseModel, frozen=True):
     reports: int = Field(description="Studies that have a report.")
     skipped: dict[str, int] = Field(description="What the indexer could not use, counted by reason.")
     model: str = Field(description="The model's fingerprint.")
+    key_frames: int = Field(description="How many frames of a series or a cine loop the model reads.")
     runtime: Runtime
     search_device: str = Field(description="Where FAISS searches.", examples=["cpu", "cuda"])

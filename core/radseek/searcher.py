@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from radseek.errors import InputError, describe
 from radseek.images.decoders import Decoders
+from radseek.images.framing import Framing
 from radseek.images.picture import Pixels
 from radseek.images.query import ImageInput, naming, query_files
 from radseek.images.render import needs_codec, render_squares
@@ -18,6 +19,7 @@ from radseek.index.folder import IndexFolder
 from radseek.index.generation import Generation
 from radseek.index.store import Store
 from radseek.machine import has_gpu
+from radseek.query import Query
 from radseek.reports import Report
 from radseek.results import IndexInfo, Options, Ranking, Side, StudyView
 from radseek.snapshot import Snapshot
@@ -51,14 +53,17 @@ class Searcher:
         """Rank studies for the files, folders or bytes that hold the views or slices of one study."""
         snapshot, side, checked = self._snapshot, *_check(among, options)
         model = snapshot.model
-        squares = [square for file in query_files(images) for square in self._render(file, model.side)]
+        files = query_files(images, lambda: model.framing.frames)
+        squares = [square for file in files for square in self._render(file, model.framing)]
         distinct = list({square.tobytes(): square for square in squares}.values())
-        return snapshot.rank(model.pool(model.encode_pictures(distinct)), side, checked)
+        study = model.pool(model.encode_pictures(distinct))
+        return snapshot.rank(model.like_study(study) if side is Side.IMAGES else Query(study), side, checked)
 
     def by_text(self, text: str, *, among: Side | str = Side.IMAGES, **options: Any) -> Ranking:
         """Rank studies for a report, or for a few words."""
         snapshot, side, checked = self._snapshot, *_check(among, options)
-        return snapshot.rank(snapshot.model.encode_reports([Report(text)])[0], side, checked)
+        vector = snapshot.model.encode_reports([Report(text)], with_history=side is Side.IMAGES)[0]
+        return snapshot.rank(Query(vector), side, checked)
 
     def study(self, study_id: str) -> StudyView:
         return self._snapshot.study(study_id)
@@ -90,11 +95,11 @@ class Searcher:
     def _read_generation(self) -> Generation:
         return Generation.read(self.folder.generation(self.folder.current()), gpu=has_gpu())
 
-    def _render(self, file: MemoryFile, side: int) -> list[Pixels]:
+    def _render(self, file: MemoryFile, framing: Framing) -> list[Pixels]:
         with naming(file):
             if self._decoders and needs_codec(file.data):
-                return self._decoders.run(render_squares, file, side)
-            return render_squares(file, side)
+                return self._decoders.run(render_squares, file, framing)
+            return render_squares(file, framing)
 
 
 def _check(among: Side | str, options: dict[str, Any]) -> tuple[Side, Options]:

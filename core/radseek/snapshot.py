@@ -10,8 +10,8 @@ from radseek.errors import InputError, NotFoundError
 from radseek.index.generation import Generation
 from radseek.index.store import Store, StudyRecord
 from radseek.model import Model
+from radseek.query import Query
 from radseek.results import MAX_RESULTS, Hit, IndexInfo, Options, Ranking, Side, StudyImage, StudyView
-from radseek.vectors import Vectors, normalise
 
 
 @dataclass(frozen=True)
@@ -20,19 +20,19 @@ class Snapshot:
     model: Model
     store: Store
 
-    def rank(self, vector: Vectors, among: Side, options: Options) -> Ranking:
+    def rank(self, query: Query, among: Side, options: Options) -> Ranking:
         generation = self.generation
         index = generation.images if among is Side.IMAGES else generation.reports
         if min(options.k, len(index)) > MAX_RESULTS:
             raise InputError(f"k: a search returns at most {MAX_RESULTS:,} studies.")
-        nearest = index.search(vector, options.k)
+        nearest = query.best(lambda vector: index.search(vector, options.k))[: options.k]
         if among is Side.IMAGES:
             groups = [generation.image_items[row : row + 1] for row, _ in nearest]
         else:
             groups = [generation.studies_with_report(row) for row, _ in nearest]
         items = [int(group[0]) for group in groups]
         records = self.store.studies(items)
-        views = self._views([records[item] for item in items], vector)
+        views = self._views([records[item] for item in items], query)
         hits = [
             Hit(rank=rank, score=round(score, 6), stands_for=len(group), **vars(view))
             for rank, ((_, score), group, view) in enumerate(zip(nearest, groups, views, strict=True), 1)
@@ -50,7 +50,8 @@ class Snapshot:
     def info(self) -> IndexInfo:
         on_gpu = self.generation.images.on_gpu or self.generation.reports.on_gpu
         facts = self.generation.manifest.model_dump(include=set(IndexInfo.model_fields))
-        return IndexInfo(**facts, runtime=self.model.runtime, search_device="cuda" if on_gpu else "cpu")
+        model, device = self.model, "cuda" if on_gpu else "cpu"
+        return IndexInfo(**facts, key_frames=model.framing.frames, runtime=model.runtime, search_device=device)
 
     def _record(self, study_id: str) -> StudyRecord:
         for item in self.store.versions(study_id):
@@ -58,7 +59,7 @@ class Snapshot:
                 return self.store.studies([item])[item]
         raise NotFoundError("The index has no study with that id.")
 
-    def _views(self, records: Sequence[StudyRecord], query: Vectors | None) -> list[StudyView]:
+    def _views(self, records: Sequence[StudyRecord], query: Query | None) -> list[StudyView]:
         """The studies as they are shown, with the image that best matches the query first."""
         texts = self.store.reports(record.report for record in records if record.report)
         match = self._match_pictures(records, query) if query is not None else {}
@@ -74,9 +75,10 @@ class Snapshot:
             for record in records
         ]
 
-    def _match_pictures(self, records: Sequence[StudyRecord], query: Vectors) -> dict[str, float]:
+    def _match_pictures(self, records: Sequence[StudyRecord], query: Query) -> dict[str, float]:
         keys = [key for record in records if len(record.pictures) > 1 for key in record.pictures]
         if not keys:
             return {}
         vectors = self.store.vectors(self.model.fingerprint, keys)
-        return dict(zip(vectors, (normalise(np.stack(list(vectors.values()))) @ query).tolist(), strict=True))
+        scores = query.scores(self.model.each_alone(np.stack(list(vectors.values()))))
+        return dict(zip(vectors, scores.tolist(), strict=True))

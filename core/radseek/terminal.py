@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 def run(program: Callable[[], object]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale, since reports may be Chinese
-    handler = logging.StreamHandler(_CurrentStderr())
-    logging.getLogger("radseek").handlers = [handler]
-    logging.getLogger("radseek").setLevel(logging.INFO)
+    log_to_stderr()
     # Unwind on SIGTERM as on Ctrl-C, so that worker processes end and drafts are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -28,6 +26,13 @@ def run(program: Callable[[], object]) -> None:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("radseek")
+    # A library that logs through the root logger gives it a handler, which would print every line again.
+    logger.handlers, logger.propagate = [logging.StreamHandler(_CurrentStderr())], False
+    logger.setLevel(logging.INFO)
 
 
 class _CurrentStderr:

@@ -50,7 +50,8 @@ def rebuild_index(folder: IndexFolder, observer: Observer = unobserved) -> Manif
 
 def _build(corpus: Corpus, model: Model, folder: IndexFolder, skipped: Skipped, observer: Observer) -> Manifest:
     previous = folder.readable_manifest()
-    studies = [replace(study, images=tuple(key_files(study.images))) for study in corpus.read(skipped)]
+    frames = model.framing.frames
+    studies = [replace(study, images=tuple(key_files(study.images, frames))) for study in corpus.read(skipped)]
     with closing(Store(folder.store, create=True)) as store:
         records = _encode(studies, model, store, skipped, observer)
         manifest = _describe(records, corpus, model, skipped)

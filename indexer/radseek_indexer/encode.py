@@ -6,6 +6,7 @@ from radseek.corpus import Skipped, Study
 from radseek.digest import digest
 from radseek.errors import InputError
 from radseek.images.decoders import Decoders
+from radseek.images.framing import Framing
 from radseek.images.source import Source
 from radseek.index.store import Store
 from radseek.model import Model
@@ -28,7 +29,7 @@ def encode_images(
     for keys in batched(versions.values(), _LOOKED_UP_TOGETHER):
         known |= store.files(model.fingerprint, keys)
     new = [file for file, version in versions.items() if version not in known]
-    for batch in batched(_decode(new, model.side, skipped, observer), _SAVED_TOGETHER):
+    for batch in batched(_decode(new, model.framing, skipped, observer), _SAVED_TOGETHER):
         _save_pictures([picture for _, pictures in batch for picture in pictures], model, store)
         done = {versions[file]: [picture.key for picture in pictures] for file, pictures in batch}
         store.add_files(model.fingerprint, done)
@@ -37,10 +38,10 @@ def encode_images(
 
 
 def _decode(
-    files: Sequence[Source], side: int, skipped: Skipped, observer: Observer
+    files: Sequence[Source], framing: Framing, skipped: Skipped, observer: Observer
 ) -> Iterator[tuple[Source, list[Prepared]]]:
     with Decoders.for_files(len(files)) as decoders:
-        outcomes = track(decoders.map(prepare, files, side), len(files), "Encoding images", observer)
+        outcomes = track(decoders.map(prepare, files, framing), len(files), "Encoding images", observer)
         for outcome, file in zip(outcomes, files, strict=True):
             if isinstance(outcome, InputError):
                 skipped.add(file.locator, str(outcome))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from radseek.digest import digest
+from radseek.images.framing import Framing
 from radseek.images.picture import Pixels
 from radseek.images.render import render
 from radseek.images.source import Source
@@ -15,12 +16,12 @@ class Prepared:
     thumbnail: bytes
 
 
-def prepare(source: Source, side: int) -> list[Prepared]:
+def prepare(source: Source, framing: Framing) -> list[Prepared]:
     return [
         Prepared(
             digest(repr((each.pixels.shape, each.extents, each.aspect)), each.pixels.tobytes()),
-            each.square(side),
+            each.square(framing),
             each.thumbnail(),
         )
-        for each in render(source.read(), side)
+        for each in render(source.read(), framing.side, framing.frames)
     ]

@@ -1,7 +1,7 @@
 """Decode studies, and pass their pictures through a function in batches."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 from radseek.corpus import Skipped, Study
 from radseek.errors import InputError
 from radseek.images.decoders import Decoders
+from radseek.images.framing import Framing
 from radseek.images.picture import Pixels
 from radseek.images.render import render_squares
 from radseek.images.series import key_files
-from radseek.progress import Observer, batched, track
+from radseek.progress import Observer, batched, track, unobserved
 from radseek.reports import Report
 from radseek.vectors import Vectors
+
+FOLDS = 5
+MIN_PAIRS = 20
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,54 @@ class Pairs:
         return list(examples.values()), np.array([places[report.body] for report in self.reports], np.int64)
 
 
+@dataclass(frozen=True)
+class TrainingSet:
+    """Studies in random order, so that any beginning of them is a fair sample."""
+
+    studies: Sequence[Study]
+    skipped: Skipped
+    seed: int
+    observer: Observer
+
+    @property
+    def texts(self) -> list[str]:
+        return [study.text or "" for study in self.studies]
+
+    def first(self, count: int | None) -> "TrainingSet":
+        return replace(self, studies=self.studies[:count])
+
+    def preview(self, framing: Framing) -> Iterator[tuple[int, Pixels]]:
+        """For a look at the first pictures, with nothing counted."""
+        return squares(self.studies[:1000], framing, Skipped(), "", unobserved)
+
+    def encode(self, encode: Callable[[Sequence[Pixels]], Vectors], framing: Framing, max_pictures: int) -> Pairs:
+        pairs = encode_pairs(
+            self.studies, encode, framing, self.skipped, "Encoding images", self.observer, max_pictures
+        )
+        check_enough(pairs.studies, "a readable image")
+        return pairs
+
+
+def check_enough(studies: Sequence[Study], having: str) -> None:
+    if len(studies) < MIN_PAIRS:
+        raise InputError(
+            f"The corpus is too small to learn from: {len(studies)} training studies have both {having} and a "
+            f"report. The least is {MIN_PAIRS}, and useful rankings take a thousand or more."
+        )
+    if (patients := len({study.patient_id for study in studies})) < FOLDS:
+        raise InputError(
+            f"The corpus is too small to learn from: its training studies are of {patients} patients, "
+            f"and the least is {FOLDS}. If anonymising gave them all one id, add a patient_id column."
+        )
+    first = Report(studies[0].text or "").body
+    if all(Report(study.text or "").body == first for study in studies):
+        raise InputError("The corpus is too uniform to learn from: every training report says the same.")
+
+
 def encode_pairs(
     studies: Sequence[Study],
     encode: Callable[[Sequence[Pixels]], Vectors],
-    side: int,
+    framing: Framing,
     skipped: Skipped,
     stage: str,
     observer: Observer,
@@ -55,7 +103,7 @@ def encode_pairs(
 ) -> Pairs:
     owners: list[int] = []
     rows = []
-    for batch in batched(_squares(studies, side, skipped, stage, observer), 64):
+    for batch in batched(squares(studies, framing, skipped, stage, observer), 64):
         owners += [owner for owner, _ in batch]
         rows.append(encode([square for _, square in batch]))
         if max_pictures and len(owners) >= max_pictures:
@@ -68,12 +116,15 @@ def encode_pairs(
     )
 
 
-def _squares(
-    studies: Sequence[Study], side: int, skipped: Skipped, stage: str, observer: Observer
+def squares(
+    studies: Sequence[Study], framing: Framing, skipped: Skipped, stage: str, observer: Observer
 ) -> Iterator[tuple[int, Pixels]]:
-    files = [(owner, file) for owner, study in enumerate(studies) for file in key_files(study.images)]
+    """Each picture, with the place of its study."""
+    files = [(owner, file) for owner, study in enumerate(studies) for file in key_files(study.images, framing.frames)]
     with Decoders.for_files(len(files)) as decoders:
-        outcomes = track(decoders.map(render_squares, (file for _, file in files), side), len(files), stage, observer)
+        outcomes = track(
+            decoders.map(render_squares, (file for _, file in files), framing), len(files), stage, observer
+        )
         for outcome, (owner, file) in zip(outcomes, files, strict=True):
             if isinstance(outcome, InputError):
                 skipped.add(file.locator, str(outcome))

@@ -7,47 +7,29 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import torch
-from pydantic import BaseModel
-
 from radseek.corpus import Corpus, Skipped, Study
-from radseek.durable import staging
+from radseek.digest import digest
+from radseek.durable import replace_text, staging
 from radseek.errors import InputError
-from radseek.model import Model, config
-from radseek.model.tensors import save_arrays
-from radseek.model.towers import Towers
+from radseek.model import Model, config, open_model
+from radseek.model.fitted import FittedSpace
 from radseek.progress import Observer, unobserved
-from radseek.reports import Report
-from radseek_training import pretrained
-from radseek_training.alignment import FOLDS, Alignment, align
-from radseek_training.evaluation import Retrieval, TooFewPairsError, validate
-from radseek_training.image_features import ImageFeatures
-from radseek_training.pairs import Pairs, encode_pairs
-from radseek_training.patients import save_patients
-from radseek_training.recipe import Recipe
+from radseek_training.card import Card
+from radseek_training.closed_form.fit import Fitted, fit, refit
+from radseek_training.continuing import check_continues
+from radseek_training.evaluation.curves import curves_page
+from radseek_training.evaluation.evaluate import TooFewPairsError, validate
+from radseek_training.gradient.setup import framing_for
+from radseek_training.gradient.tune import check_targets, tune
+from radseek_training.pairs import TrainingSet, check_enough
+from radseek_training.patients import save_patients, unseen
+from radseek_training.recipe import ClosedForm, Recipe
 from radseek_training.splits import read_pairs
-from radseek_training.text_features import text_features
-from radseek_training.views import find_views
+from radseek_training.work import work_folder
 
 log = logging.getLogger("radseek.training")
-MIN_PAIRS = 20
 _FEW_PAIRS = 200
 _MAX_VALIDATION = 1000
-
-
-class Card(BaseModel, frozen=True):
-    """How a model was made; kept in its folder."""
-
-    recipe: Recipe
-    seed: int
-    shuffled_pairs: bool
-    text_tower: str
-    studies: int
-    pictures: int
-    image_ridge: float
-    text_ridge: float
-    held_out_loss: float
-    validation: Retrieval | None
 
 
 def train(
@@ -58,92 +40,98 @@ def train(
     seed: int = 0,
     observer: Observer = unobserved,
     *,
+    start: Model | None = None,
     shuffle_pairs: bool = False,
 ) -> Card:
-    """Write a model to `out`, whole or not at all. The same seed gives the same model.
+    """Write a model to `out`, whole or not at all. The same seed gives the same model, also after a kill.
 
-    With `shuffle_pairs`, each study trains with another's report: a control, which must score as chance does.
+    `start` is a model to continue. With `shuffle_pairs`, each study trains with another's report: a control, which
+    must score as chance does.
     """
-    _check_destination(out)
+    _check_destination(out := out.resolve())
     studies = read_pairs(corpus, ("train", "val"), skipped)
-    training = _sample(studies, "train", recipe.alignment.max_studies, seed)
-    if shuffle_pairs:
-        texts = random.Random(f"control {seed}").sample([study.text for study in training], len(training))
-        training = [replace(study, text=text) for study, text in zip(training, texts, strict=True)]
-    reports = [Report(study.text or "") for study in training]
-    _check_enough(reports, [study.patient_id for study in training], "an image")
-    torch.manual_seed(seed)
-    with staging(out.resolve()) as folder:
-        text_tower = pretrained.choose_text_tower(recipe.text, reports)
-        image, text = pretrained.save_image_tower(recipe.image, folder), pretrained.save_text_tower(text_tower, folder)
-        towers = Towers(folder, config.write_config(folder, image, text))
-        log.info("Training on %s studies, with the towers on %s.", f"{len(training):,}", towers.runtime)
-        limit = recipe.alignment.max_pictures
-        pairs = encode_pairs(training, towers.picture_features, image.side, skipped, "Encoding images", observer, limit)
-        _check_enough(pairs.reports, pairs.patients, "a readable image")
-        alignment = _fit_heads(pairs, towers, folder, recipe, seed, observer)
-        config.write_config(folder, image, text)
-        save_patients(trained := set(pairs.patients), folder)
-        validation = None
+    data = TrainingSet(_training_studies(studies, recipe, seed, shuffle_pairs), skipped, seed, observer)
+    check_enough(data.studies, "an image")
+    check_targets(recipe, data)
+    if start := start or (open_model(recipe.start) if recipe.start else None):
+        check_continues(recipe, start)
+    with (
+        work_folder(out, _key(data, studies, recipe, start), resumable=bool(recipe.loop)) as work,
+        staging(out) as folder,
+    ):
+        save_patients({study.patient_id for study in data.studies}, folder, start.folder if start else None)
+        held_out = replace(data, studies=unseen(_shuffled(studies, "val", seed), folder)[:_MAX_VALIDATION])
+        base, fitted, tuned, validation = start, None, None, None
+        if recipe.closed_form:
+            base, fitted = _closed_form(data, recipe, recipe.closed_form, start, work / "closed form")
+        if recipe.loop:
+            # Where both stages read a file, the first has said why it is of no use.
+            quiet = replace(data, skipped=Skipped()) if fitted else data
+            tuned = tune(quiet, replace(held_out, skipped=Skipped()), recipe, recipe.loop, base, folder, work)
+        elif base:
+            base.copy_to(folder)
         with suppress(TooFewPairsError):
-            unseen = [study for study in studies if study.patient_id not in trained]
-            held_out = _sample(unseen, "val", _MAX_VALIDATION, seed)
-            validation = validate(held_out, Model(folder), skipped, observer)
+            validation = validate(held_out.studies, Model(folder), skipped, observer)
+        stages = [each for each in (fitted, tuned) if each]
         card = Card(
             recipe=recipe,
             seed=seed,
             shuffled_pairs=shuffle_pairs,
-            text_tower=text_tower,
-            studies=len(pairs),
-            pictures=len(pairs.pictures),
-            image_ridge=alignment.image_ridge,
-            text_ridge=alignment.text_ridge,
-            held_out_loss=round(alignment.loss, 4),
+            continues=start.fingerprint if start else None,
+            studies=max(each.studies for each in stages),
+            pictures=max(each.pictures for each in stages),
+            closed_form=fitted,
+            gradients=tuned,
             validation=validation,
         )
         (folder / config.CARD).write_text(card.model_dump_json(indent=2), encoding="utf-8")
-    if len(pairs) < _FEW_PAIRS:
-        log.warning("%d pairs are too few to learn much from. Useful rankings take a thousand or more.", len(pairs))
+        if tuned:
+            (folder / config.CURVES).write_text(curves_page(tuned.history), encoding="utf-8")
+    if card.studies < _FEW_PAIRS:
+        log.warning("%d pairs are too few to learn much from. Useful rankings take a thousand or more.", card.studies)
     return card
 
 
-def _fit_heads(pairs: Pairs, towers: Towers, folder: Path, recipe: Recipe, seed: int, observer: Observer) -> Alignment:
-    texts = text_features(pairs.reports, towers, seed, observer)
-    torch.manual_seed(seed)  # again: loading a tower draws random numbers, unless it is cached
-    images = ImageFeatures(pairs.pictures, torch.from_numpy(pairs.owners), find_views(pairs.pictures, seed))
-    fold_of = {patient: place % FOLDS for place, patient in enumerate(dict.fromkeys(pairs.patients))}
-    folds = torch.tensor([fold_of[patient] for patient in pairs.patients])
-    reports = torch.from_numpy(pairs.distinct_reports()[1])
-    alignment = align(images, texts.rows, reports, folds, recipe.alignment, observer)
-    save_arrays(images.head(alignment.image.weights, alignment.image.bias), folder / config.IMAGE_HEAD)
-    save_arrays(texts.head(alignment.text.weights, alignment.text.bias), folder / config.TEXT_HEAD)
-    return alignment
+def _closed_form(
+    data: TrainingSet, recipe: Recipe, settings: ClosedForm, start: Model | None, folder: Path
+) -> tuple[Model, Fitted]:
+    """Unless a run that was killed later got this far."""
+    record = folder.with_suffix(".json")
+    if not record.exists():
+        with staging(folder) as draft:
+            if start and isinstance(start.space, FittedSpace):
+                fitted = refit(data, settings, start, start.space, draft)
+            else:
+                assert recipe.text  # the recipe has checked
+                fitted = fit(data, settings, recipe.text, framing_for(recipe, None), draft)
+        replace_text(record, fitted.model_dump_json())
+    return Model(folder), Fitted.model_validate_json(record.read_bytes())
 
 
-def _sample(studies: Sequence[Study], split: str, limit: int, seed: int) -> list[Study]:
-    """In random order, so that any beginning of it is a fair sample too."""
-    members = [study for study in studies if study.split == split]
+def _training_studies(studies: Sequence[Study], recipe: Recipe, seed: int, shuffle_pairs: bool) -> list[Study]:
+    members = _shuffled(studies, "train", seed)
+    limit = max(stage.max_studies or len(members) for stage in (recipe.closed_form, recipe.loop) if stage)
     if len(members) > limit:
-        log.info("Taking a sample of %s from the %s studies of %s.", f"{limit:,}", f"{len(members):,}", split)
-    return random.Random(seed).sample(members, min(limit, len(members)))
+        log.info("Taking a sample of %s from the %s studies of train.", f"{limit:,}", f"{len(members):,}")
+        members = members[:limit]
+    if shuffle_pairs:
+        texts = random.Random(f"control {seed}").sample([study.text for study in members], len(members))
+        members = [replace(study, text=text) for study, text in zip(members, texts, strict=True)]
+    return members
+
+
+def _shuffled(studies: Sequence[Study], split: str, seed: int) -> list[Study]:
+    members = [study for study in studies if study.split == split]
+    return random.Random(seed).sample(members, len(members))
+
+
+def _key(data: TrainingSet, studies: Sequence[Study], recipe: Recipe, start: Model | None) -> str:
+    """Of all that decides a run's result."""
+    facts = (study.version() for study in (*data.studies, *(each for each in studies if each.split == "val")))
+    return digest(recipe.model_dump_json(), str(data.seed), start.fingerprint if start else "", *facts)
 
 
 def _check_destination(out: Path) -> None:
     """The folder is replaced as a whole, so it may hold nothing but an earlier model."""
     if out.exists() and (not out.is_dir() or {each.name for each in out.iterdir()} - config.FILES):
         raise InputError(f"{out} exists and holds more than a Radseek model. Name a new or empty folder.")
-
-
-def _check_enough(reports: Sequence[Report], patients: Sequence[str], having: str) -> None:
-    if len(reports) < MIN_PAIRS:
-        raise InputError(
-            f"The corpus is too small to learn from: {len(reports)} training studies have both {having} and a "
-            f"report. The least is {MIN_PAIRS}, and useful rankings take a thousand or more."
-        )
-    if len(set(patients)) < FOLDS:
-        raise InputError(
-            f"The corpus is too small to learn from: its training studies are of {len(set(patients))} patients, "
-            f"and the least is {FOLDS}. If anonymising gave them all one id, add a patient_id column."
-        )
-    if len({report.body for report in reports}) < 2:
-        raise InputError("The corpus is too uniform to learn from: every training report says the same.")

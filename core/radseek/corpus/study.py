@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from radseek.digest import digest
 from radseek.images.source import Source
 
 
@@ -17,6 +18,11 @@ class Study:
     patient_id: str = ""
     split: str = ""
     labels: frozenset[str] = frozenset()  # for evaluation alone
+
+    def version(self) -> str:
+        """It changes when the study's text, patient, split or files do."""
+        files = (file.locator + file.stamp() for file in self.images)
+        return digest(self.id, self.text or "", self.patient_id, self.split, *files)
 
 
 @dataclass

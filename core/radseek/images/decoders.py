@@ -16,6 +16,7 @@ from typing import BinaryIO, Self, TypeVar
 from pebble import ProcessExpired, ProcessPool
 
 from radseek.errors import InputError
+from radseek.images.framing import Framing
 from radseek.images.source import DiskFile, MemoryFile, Source
 from radseek.machine import keep_freed_memory, processors
 
@@ -53,17 +54,17 @@ class Decoders:
         for shared in self._spare_files:
             shared.close()
 
-    def run(self, job: Callable[[Source, int], Result], file: MemoryFile, side: int) -> Result:
+    def run(self, job: Callable[[Source, Framing], Result], file: MemoryFile, framing: Framing) -> Result:
         with self._share(file) as source:
-            return self._result(self._pool.schedule(job, (source, side), timeout=self._timeout))
+            return self._result(self._pool.schedule(job, (source, framing), timeout=self._timeout))
 
     def map(
-        self, job: Callable[[Source, int], Result], sources: Iterable[Source], side: int
+        self, job: Callable[[Source, Framing], Result], sources: Iterable[Source], framing: Framing
     ) -> Iterator[Result | InputError]:
         """Each source's result or the reason for having none, in order, with a bounded number decoded ahead."""
         pending: deque[Future[Result]] = deque()
         for source in sources:
-            pending.append(self._pool.schedule(job, (source, side), timeout=self._timeout))
+            pending.append(self._pool.schedule(job, (source, framing), timeout=self._timeout))
             if len(pending) > 32 + 4 * self._workers:
                 yield self._outcome(pending.popleft())
         yield from map(self._outcome, pending)

@@ -10,6 +10,7 @@ from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from radseek.errors import TooLargeError
+from radseek.images.framing import Framing
 
 Pixels = NDArray[Any]
 
@@ -30,6 +31,9 @@ class Extent:
     def after_blocks(self, pixels: int, block: int) -> "Extent":
         return Extent((self.start - pixels % block // 2) / block, self.length / block)
 
+    def middle(self, share: float) -> "Extent":
+        return Extent(self.start + self.length * (1 - share) / 2, self.length * share)
+
 
 Extents = tuple[Extent, Extent]  # down, across
 
@@ -44,9 +48,14 @@ class Picture:
     extents: Extents
     aspect: float  # the original's width over its height
 
-    def square(self, side: int) -> NDArray[np.uint8]:
-        """The whole picture as a tower's input: side x side x RGB."""
-        return np.asarray(self._resized(side, side).convert("RGB"))
+    def square(self, framing: Framing) -> NDArray[np.uint8]:
+        """A tower's input: side x side x RGB."""
+        down, across = self.extents
+        if framing.crop:
+            down = down.middle(framing.crop * min(1, self.aspect))
+            across = across.middle(framing.crop * min(1, 1 / self.aspect))
+        resample = Image.Resampling[framing.resample.upper()]
+        return np.asarray(self._resized((framing.side, framing.side), (down, across), resample).convert("RGB"))
 
     def thumbnail(self) -> bytes:
         """A JPEG of the whole picture in its true proportions."""
@@ -54,17 +63,17 @@ class Picture:
         short = max(1, round(long * min(self.aspect, 1 / self.aspect)))
         size = (long, short) if self.aspect >= 1 else (short, long)
         file = BytesIO()
-        self._resized(*size).save(file, "JPEG", quality=88)
+        self._resized(size, self.extents, Image.Resampling.BICUBIC).save(file, "JPEG", quality=88)
         return file.getvalue()
 
-    def _resized(self, width: int, height: int) -> Image.Image:
-        down, across = self.extents
+    def _resized(self, size: tuple[int, int], extents: Extents, resample: Image.Resampling) -> Image.Image:
+        down, across = extents
         pixels, margin = self.pixels, 0
         if self.extents != whole(pixels):  # an extent may overhang the edge
             pixels, margin = np.pad(pixels, [(2, 2), (2, 2), (0, 0)][: pixels.ndim], "edge"), 2
         top, left = down.start + margin, across.start + margin
         box = (left, top, left + across.length, top + down.length)
-        return Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC, box)
+        return Image.fromarray(pixels).resize(size, resample, box)
 
 
 def draft(file: ImageFile, side: int) -> Extents:

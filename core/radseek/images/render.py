@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from radseek.errors import InputError, RadseekError
 from radseek.images.dicom import is_dicom, is_uncompressed, open_image
 from radseek.images.display import render_frame
+from radseek.images.framing import KEY_FRAMES, Framing
 from radseek.images.picture import Picture, Pixels
 from radseek.images.raster import JPEG, PNG, render_raster
 from radseek.images.series import key_frames
@@ -20,12 +21,12 @@ logging.getLogger("pydicom").disabled = True
 _OTHER_FORMATS = {b"<": "an HTML or XML page", b"%PDF": "a PDF", b"PK": "a zip file", b"{": "JSON", b"GIF8": "a GIF"}
 
 
-def render(data: bytes, side: int) -> list[Picture]:
+def render(data: bytes, side: int, frames: int = KEY_FRAMES) -> list[Picture]:
     """The file's picture, or its key frames, with enough pixels for a tower whose input is `side` wide."""
     if is_dicom(data):
         with _blaming("DICOM"):
             image = open_image(data)
-            return [render_frame(image, index, side) for index in key_frames(image.frames)]
+            return [render_frame(image, index, side) for index in key_frames(image.frames, frames)]
     if data.startswith((PNG, JPEG)):
         with _blaming("PNG" if data.startswith(PNG) else "JPEG"):
             return [render_raster(data, side)]
@@ -36,9 +37,9 @@ def render(data: bytes, side: int) -> list[Picture]:
     raise InputError(f"The file is not DICOM, PNG or JPEG{found}.")
 
 
-def render_squares(source: Source, side: int) -> list[Pixels]:
+def render_squares(source: Source, framing: Framing) -> list[Pixels]:
     """The file as a tower's input."""
-    return [picture.square(side) for picture in render(source.read(), side)]
+    return [picture.square(framing) for picture in render(source.read(), framing.side, framing.frames)]
 
 
 def needs_codec(data: bytes) -> bool:

@@ -29,10 +29,13 @@ class Views:
 class ImageHead(Views):
     projection: Vectors  # views x dimensions x features
     bias: Vectors
+    gains: Vectors  # it was fitted to give the text side's vector, times these
 
     def __call__(self, features: Vectors) -> Vectors:
         shares, standard = self.standardise(features)
-        # Not BLAS, whose threads would spin against the tower's for long after a product this small.
-        per_view = np.einsum("nf,vdf->nvd", standard, self.projection)
-        vectors: Vectors = np.einsum("nv,nvd->nd", shares, per_view) + self.bias
+        vectors = np.tile(self.bias, (len(features), 1))
+        for share, projection in zip(shares.T, self.projection, strict=True):
+            if (rows := share > 1e-4).any():
+                # Not BLAS, whose threads would spin against the tower's for long after a product this small.
+                vectors[rows] += share[rows, None] * np.einsum("nf,df->nd", standard[rows], projection)
         return vectors

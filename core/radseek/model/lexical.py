@@ -4,7 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,26 +15,47 @@ from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
 
 _TOKEN = re.compile(r"[一-鿿]|\d+|[^\W\d_一-鿿]+")
+_TOKEN_OR_MARK = re.compile(rf"{_TOKEN.pattern}|[^\w\s]")
 _CHINESE = re.compile(r"[一-鿿]")
+_NUMBER = re.compile(r"(?P<decade>(?<![\d./])\d)\d(?=[\s-]*(?:y|岁))|\d+", re.IGNORECASE)
 # Findings have terms of their own, so that "no effusion" does not pull towards "effusion".
 _FINDINGS_WEIGHT = 0.8
+_STEM = 6
+
+Terms = list[tuple[Counter[int], float]]  # groups of counted terms, each with its weight
 
 
-def term_counts(report: Report) -> tuple[Counter[int], Counter[int]]:
-    """The terms of the whole body, and those of its findings."""
-    whole = Counter(_hash("body", term) for each in report.statements for term in _terms(each.text))
+def body_terms(report: Report) -> Terms:
+    whole = Counter(_hash("body", term) for term in _terms(report.body, _TOKEN_OR_MARK))
     # A statement that denies or calls normal, in words that training never saw, still says that much.
     whole.update({_hash("stance", each.stance) for each in report.statements})
-    return whole, Counter(_hash("finding", term) for text in report.findings for term in _terms(text))
+    findings = Counter(_hash("finding", term) for text in report.findings for term in _terms(text))
+    return [(whole, 1), (findings, _FINDINGS_WEIGHT)]
 
 
-def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
+def history_terms(report: Report) -> Terms:
+    """Of the numbers, which may be dates or ids, only the decade of an age is read."""
+    text = _NUMBER.sub(lambda number: f"{number['decade']}0" if number["decade"] else " ", report.history)
+    return [(Counter(_hash("history", term) for term in _terms(text)), 1)]
 
 
-def _terms(text: str) -> Iterator[str]:
+def stems(findings: Iterable[str]) -> Terms:
+    """The beginnings of their words, so that "calcified" meets "calcification"."""
+    return [(Counter({_hash("stem", word[:_STEM]) for text in findings for word in _words(text)}), 1)]
+
+
+def hashed_words(text: str, buckets: int) -> list[int]:
+    """From 1; 0 is left for padding."""
+    return [1 + _hash("word", token) % (buckets - 1) for token in _tokens(text, _TOKEN_OR_MARK)]
+
+
+def _tokens(text: str, pattern: re.Pattern[str] = _TOKEN) -> list[str]:
+    return pattern.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _terms(text: str, pattern: re.Pattern[str] = _TOKEN) -> Iterator[str]:
     """Words and pairs of words; for Chinese, runs of one to three characters."""
-    tokens = _tokens(text)
+    tokens = _tokens(text, pattern)
     yield from tokens
     yield from map(" ".join, pairwise(tokens))
     if _CHINESE.search(text):
@@ -57,10 +78,10 @@ class Lexicon:
     terms: NDArray[np.uint32]  # ascending
     rarity: Vectors  # inverse document frequency
 
-    def weigh(self, report: Report) -> tuple[NDArray[np.intp], Vectors]:
+    def weigh(self, terms: Terms) -> tuple[NDArray[np.intp], Vectors]:
         """TF-IDF of the terms that are known: their rows, and their weights."""
         rows, weights = [], []
-        for counts, share in zip(term_counts(report), (1, _FINDINGS_WEIGHT), strict=True):
+        for counts, share in terms:
             places, known = self._find(list(counts))
             values = (1 + np.log(np.fromiter(counts.values(), np.float32)[known])) * self.rarity[places[known]]
             rows.append(places[known])
@@ -75,5 +96,7 @@ class Lexicon:
 
     def _find(self, hashes: list[int]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         wanted = np.array(hashes, np.uint32)
+        if not len(self.terms):
+            return np.zeros(len(wanted), np.intp), np.zeros(len(wanted), np.bool_)
         places = np.minimum(np.searchsorted(self.terms, wanted), len(self.terms) - 1)
         return places, self.terms[places] == wanted

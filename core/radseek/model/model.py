@@ -1,4 +1,4 @@
-"""A trained dual encoder: pictures and reports in, vectors of one space out."""
+"""A dual encoder, however it was made: pictures and reports in, vectors of one space out."""
 
 import shutil
 from collections.abc import Sequence
@@ -7,73 +7,75 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from radseek.model import config
+from radseek.images.framing import Framing
 from radseek.model.batching import Batcher
-from radseek.model.image_head import ImageHead
+from radseek.model.config import CONFIG, SERIES_HEAD, read_config
+from radseek.model.fitted import FittedSpace
+from radseek.model.learned import LearnedSpace
+from radseek.model.series import SeriesHead
 from radseek.model.tensors import load_arrays
-from radseek.model.text_head import TextHead
 from radseek.model.towers import Towers
+from radseek.query import Query
 from radseek.reports import Report
 from radseek.results import Runtime
-from radseek.vectors import Vectors, normalise
+from radseek.vectors import Vectors
 
 
 class Model:
     """Loads from its folder with no network, pickle or remote code. Threads may share it, and then share batches."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._config = config.read_config(folder)
-        self._image_head = load_arrays(ImageHead, folder / config.IMAGE_HEAD)
-        self._text_head = load_arrays(TextHead, folder / config.TEXT_HEAD)
-        self._towers = Towers(folder, self._config)
-        self._picture_features = Batcher(self._towers.picture_features, self._towers.picture_batch)
-        self._statement_features = Batcher(self._towers.statement_features, 128)
+        self.folder, self.config = folder, read_config(folder)
+        self.towers = towers = Towers(folder, self.config)
+        self.space = (
+            FittedSpace(folder, self.config, towers) if self.config.frozen_tower else LearnedSpace(self.config, towers)
+        )
+        self._series = load_arrays(SeriesHead, folder / SERIES_HEAD) if SERIES_HEAD in self.config.checksums else None
+        self._pictures = Batcher(self.space.pictures, towers.picture_batch)
 
     @property
     def fingerprint(self) -> str:
         """Covers the weights, the renderer and the text rule."""
-        return self._config.fingerprint
+        return self.config.fingerprint
 
     @property
-    def side(self) -> int:
-        """Of the square pictures that it takes."""
-        return self._config.image.side
+    def framing(self) -> Framing:
+        return self.config.framing
 
     @property
     def dimension(self) -> int:
-        return len(self._image_head.bias)
+        return self.space.dimension
 
     @property
     def runtime(self) -> Runtime:
-        return self._towers.runtime
+        return self.towers.runtime
 
     def encode_pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
         """A vector for each picture, to be pooled with those of its study."""
-        return self._image_head(self._picture_features(squares))
+        return self._pictures(squares)
 
     def pool(self, pictures: Vectors) -> Vectors:
-        """The unit vector of a study."""
-        return normalise(pictures.mean(0))
+        """The vector of a study, from its pictures in their order. It is no longer than 1."""
+        return self.space.finish(self._series(pictures) if self._series else pictures.mean(0))
 
-    def encode_reports(self, reports: Sequence[Report]) -> Vectors:
-        """A unit vector for each report."""
-        stated = [report.findings for report in reports]
-        rows = {text: row for row, text in enumerate(dict.fromkeys(text for texts in stated for text in texts))}
-        features = self._statement_features(list(rows)) if rows else np.empty((0, 0), np.float32)
-        return np.stack(
-            [
-                self._text_head(report, features[[rows[text] for text in texts]])
-                for report, texts in zip(reports, stated, strict=True)
-            ]
-        )
+    def each_alone(self, pictures: Vectors) -> Vectors:
+        """The vector of each picture as a study of its own."""
+        return self.space.finish(pictures)
+
+    def like_study(self, study: Vectors) -> Query:
+        """What finds studies like this one, or like each of these."""
+        return self.space.like_study(study)
+
+    def encode_reports(self, reports: Sequence[Report], *, with_history: bool = False) -> Vectors:
+        """A unit vector for each. Only a query for images reads the history: stored reports fold by their body."""
+        return self.space.reports(reports, with_history=with_history)
 
     def warm_up(self) -> None:
-        self.encode_pictures([np.zeros((self.side, self.side, 3), np.uint8)])
+        self.encode_pictures([np.zeros((self.framing.side, self.framing.side, 3), np.uint8)])
         self.encode_reports([Report("Small left pleural effusion.")])
 
     def copy_to(self, folder: Path) -> None:
         """The model's own files, and nothing else that lies in its folder."""
-        for name in (config.CONFIG, *self._config.checksums):
+        for name in (CONFIG, *self.config.checksums):
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(self.folder / name, folder / name)

@@ -1,10 +1,11 @@
-"""From a report's terms, and the text tower's reading of its findings, to the shared space."""
+"""The closed form's three readings of a report: its body, its findings, and the history that it gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from radseek.model.lexical import Lexicon
+from radseek.model.lexical import Lexicon, body_terms, history_terms, stems
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
 
@@ -20,17 +21,54 @@ class TextHead(Lexicon):
     from_terms: Vectors  # terms x dimensions
     from_gist: Vectors  # features x dimensions
     bias: Vectors
-    # Fitted on single statements and on the tower alone, this serves short queries and unfamiliar words.
-    from_phrase: Vectors  # features x dimensions
-    phrase_bias: Vectors
 
     def __call__(self, report: Report, findings: Vectors) -> Vectors:
-        rows, weights = self.weigh(report)
-        from_words = np.einsum("t,td->d", weights, self.from_terms[rows]) + self.bias
-        if not len(findings):
-            return normalise(from_words)
-        meaning = gist(findings, self.centre)
-        as_report = normalise(from_words + np.einsum("f,fd->d", meaning, self.from_gist))
-        as_phrase = normalise(np.einsum("f,fd->d", meaning, self.from_phrase) + self.phrase_bias)
-        trust = (1 - self.novelty(report)) * (1 - 0.5 / len(report.statements) ** 2)
-        return normalise(trust * as_report + (1 - trust) * as_phrase)
+        rows, weights = self.weigh(body_terms(report))
+        from_words = np.einsum("t,td->d", weights, self.from_terms[rows])
+        vector: Vectors = from_words + np.einsum("f,fd->d", gist(findings, self.centre), self.from_gist) + self.bias
+        return vector
+
+
+@dataclass(frozen=True)
+class HistoryHead(Lexicon):
+    from_terms: Vectors
+    bias: Vectors
+
+    def __call__(self, report: Report) -> Vectors:
+        """Zero for a report with no known word of history."""
+        rows, weights = self.weigh(history_terms(report))
+        vector: Vectors = np.einsum("t,td->d", weights, self.from_terms[rows]) + self.bias * bool(len(rows))
+        return vector
+
+
+@dataclass(frozen=True)
+class Topics(Lexicon):
+    """The archive's usual findings. The tower knows synonyms; the words tell apart what it takes for the same."""
+
+    centre: Vectors  # the usual statement's features
+    usual_words: Vectors
+    anchors: Vectors  # topics x (features + terms)
+
+    def describe(self, findings: Sequence[str], features: Vectors) -> Vectors:
+        words = np.zeros((len(findings), len(self.terms)), np.float32)
+        for row, text in zip(words, findings, strict=True):
+            places, weights = self.weigh(stems([text]))
+            row[places] = weights
+        return np.concatenate([normalise(features - self.centre), words - self.usual_words], 1)
+
+    def topics(self, described: Vectors) -> Vectors:
+        """From 0 to 1: how surely any of the findings speaks of each topic."""
+        likeness = np.einsum("sf,af->sa", normalise(described), self.anchors).clip(min=0) ** 4
+        strongest: Vectors = normalise(likeness).max(0, initial=0)
+        return strongest
+
+
+@dataclass(frozen=True)
+class FindingsHead(Topics):
+    axes: Vectors  # topics x dimensions
+    usual: Vectors  # the mean over the archive's reports
+
+    def __call__(self, report: Report, findings: Vectors) -> Vectors:
+        vector: Vectors = np.einsum("a,ad->d", self.topics(self.describe(report.findings, findings)), self.axes)
+        # Less the usual findings, so that two clear studies agree too, and not only two sick ones.
+        return vector - self.usual

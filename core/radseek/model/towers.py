@@ -1,4 +1,4 @@
-"""A model's two towers, on the device that this machine has: pictures and statements in, features out."""
+"""A model's towers, on the device that this machine has."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -7,30 +7,32 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 
 from radseek.digest import digest
 from radseek.machine import has_gpu
-from radseek.model.config import IMAGE_TOWER, TEXT_TOWER, ModelConfig
+from radseek.model.config import FROZEN_TOWER, IMAGE_TOWER, TEXT_TOWER, ModelConfig
+from radseek.model.tokens import Tokens
 from radseek.progress import batched
+from radseek.reports import Report
 from radseek.results import Runtime
 from radseek.vectors import Vectors, normalise
 
-# Raise this when `networks.py` computes something else, so that cached conversions are not reused.
-_GRAPH = "1"
+# Raise this when `networks` computes something else, so that cached conversions are not reused.
+_GRAPH = "2"
 
 
 class Towers:
     """Each tower is loaded when first used."""
 
     def __init__(self, folder: Path, config: ModelConfig) -> None:
-        self._folder, self._config = folder, config
+        self._folder, self._config, self._tokens = folder, config, Tokens(folder, config.text_tower)
+        self._on_gpu = has_gpu()
         # On a CPU, larger batches fall out of the cache and are no faster.
-        self.picture_batch, self._token_batch = (64, 16384) if has_gpu() else (4, 1024)
+        self.picture_batch, self._token_batch = (64, 16384) if self._on_gpu else (4, 1024)
 
     @cached_property
     def runtime(self) -> Runtime:
-        if has_gpu():
+        if self._on_gpu:
             from radseek.model import gpu
 
             return gpu.RUNTIME
@@ -38,68 +40,75 @@ class Towers:
 
         return cpu.runtime()
 
-    def picture_features(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
+    def frozen_features(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
+        return np.concatenate([self._frozen_tower(np.stack(batch)) for batch in batched(squares, self.picture_batch)])
+
+    def picture_vectors(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
         return np.concatenate([self._image_tower(np.stack(batch)) for batch in batched(squares, self.picture_batch)])
 
-    def statement_features(self, statements: Sequence[str]) -> Vectors:
-        """A unit vector for each. Nothing is cut: a long statement is the sum of its pieces."""
-        encodings = [self._tokenizer.encode(statement) for statement in statements]
-        pieces = [(owner, piece.ids) for owner, each in enumerate(encodings) for piece in (each, *each.overflowing)]
+    def report_vectors(self, reports: Sequence[Report]) -> Vectors:
+        return self.text_vectors([self._tokens.reading(report) for report in reports])
+
+    def text_vectors(self, texts: Sequence[str]) -> Vectors:
+        """A unit vector for each. A long text is the sum of its pieces."""
+        pieces = [(owner, ids) for owner, text in enumerate(texts) for ids in self._tokens.pieces(text)]
         pieces.sort(key=lambda piece: -len(piece[1]))  # like lengths together need little padding
         outputs, start = [], 0
         while start < len(pieces):
-            batch = pieces[start : start + max(1, self._token_batch // len(pieces[start][1]))]
-            outputs.append(self._text_tower(*self._pad([ids for _, ids in batch])))
+            batch = pieces[start : start + max(1, self._token_batch // max(16, len(pieces[start][1])))]
+            outputs.append(self._text_tower(*self._tokens.pad([ids for _, ids in batch])))
             start += len(batch)
-        features = np.zeros((len(statements), outputs[0].shape[1]), np.float32)
-        np.add.at(features, [owner for owner, _ in pieces], np.concatenate(outputs))
-        return normalise(features)
-
-    def _pad(self, pieces: Sequence[list[int]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        lengths = np.array([len(piece) for piece in pieces])
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        ids = np.full(mask.shape, self._config.text.padding_id, np.int64)
-        ids[mask] = np.concatenate(pieces)
-        return ids, mask.astype(np.int64)
+        vectors = np.zeros((len(texts), outputs[0].shape[1]), np.float32)
+        np.add.at(vectors, [owner for owner, _ in pieces], np.concatenate(outputs))
+        return normalise(vectors)
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(self._folder / TEXT_TOWER / "tokenizer.json"))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(self._config.text.piece_tokens)
-        return tokenizer
+    def _frozen_tower(self) -> Callable[..., Vectors]:
+        def build(config: Any) -> Any:
+            from radseek.model.networks.frozen import FrozenTower
+
+            return FrozenTower(config)
+
+        return self._place(build, self._config.frozen_tower, FROZEN_TOWER, self._example_pictures(), 1)
 
     @cached_property
     def _image_tower(self) -> Callable[..., Vectors]:
-        config = self._config.image
+        def build(config: Any) -> Any:
+            from radseek.model.networks.image import ImageTower
 
-        def load() -> Any:
-            from radseek.model.networks import ImageTower
+            return ImageTower(config, self._folder)
 
-            return ImageTower.load(self._folder, config)
-
-        key = digest(self._config.checksums[IMAGE_TOWER], config.model_dump_json())
-        return _place(key, load, [np.zeros((2, config.side, config.side, 3), np.uint8)], free_axes=1)
+        return self._place(build, self._config.image_tower, IMAGE_TOWER, self._example_pictures(), 1)
 
     @cached_property
     def _text_tower(self) -> Callable[..., Vectors]:
-        def load() -> Any:
-            from radseek.model.networks import TextTower
+        def build(config: Any) -> Any:
+            from radseek.model.networks.text import TextTower
 
-            return TextTower.load(self._folder)
+            return TextTower(config, self._folder)
 
-        key = digest(*(value for name, value in self._config.checksums.items() if name.startswith(TEXT_TOWER)))
+        config = self._config.text_tower
         # The example has padding, or tracing would leave the mask out.
-        return _place(key, load, self._pad([[1] * 7, [1] * 4]), free_axes=2)
+        example = self._tokens.pad([[1] * 7, [1] * 4])
+        return self._place(build, config, TEXT_TOWER, example, 1 if config.always_padded else 2)
 
+    def _example_pictures(self) -> list[NDArray[np.uint8]]:
+        side = self._config.framing.side
+        return [np.zeros((2, side, side, 3), np.uint8)]
 
-def _place(
-    key: str, load: Callable[[], Any], example: Sequence[NDArray[Any]], free_axes: int
-) -> Callable[..., Vectors]:
-    if has_gpu():
-        from radseek.model.gpu import HalfPrecisionTower
+    def _place(
+        self, build: Callable[[Any], Any], config: Any, weights: str, example: Sequence[NDArray[Any]], free_axes: int
+    ) -> Callable[..., Vectors]:
+        def load() -> Any:
+            from radseek.model.networks.parts import load_weights
 
-        return HalfPrecisionTower(load())
-    from radseek.model.cpu import CompiledTower
+            return load_weights(build(config), self._folder / weights)
 
-    return CompiledTower(key + _GRAPH, load, example, free_axes)
+        if self._on_gpu:
+            from radseek.model.gpu import HalfPrecisionTower
+
+            return HalfPrecisionTower(load())
+        from radseek.model.cpu import CompiledTower
+
+        key = digest(_GRAPH, self._config.checksums[weights], config.model_dump_json(), str(example[0].shape))
+        return CompiledTower(key, load, example, free_axes)

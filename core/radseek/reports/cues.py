@@ -110,3 +110,5 @@ PREDICATE = _pattern(
     rf"(?:not|n't)_(?:appear_)?{_ADVERBS}(?:enlarged|dilated|widened|thickened|distended|increased|elevated)"
 )
 BARE_ITEM_NEXT = _pattern(r"\s*large_\w+(?:_\w+)?,\s*\w+\W*$")
+
+SIDE = re.compile(r"\b(?:left|right)\b|[左右]", re.IGNORECASE)

@@ -60,6 +60,16 @@ class Report:
             return " ".join(self.text.split())  # with its headings: "HISTORY: cancer" is not the finding "cancer"
         return "\n".join(" ".join(self.text[s.start : s.end].split()) for s in self.read_sections)
 
+    @property
+    def history(self) -> str:
+        """Why the study was made; it may be empty."""
+        return self._under(Role.HISTORY)
+
+    @property
+    def impression(self) -> str:
+        """It may be empty."""
+        return self._under(Role.IMPRESSION)
+
     @cached_property
     def sentences(self) -> list[Sentence]:
         return [
@@ -79,6 +89,9 @@ class Report:
     def findings(self) -> list[str]:
         """The distinct statements of the body that affirm or suspect something."""
         return list(dict.fromkeys(s.text for s in self.statements if s.stance in (Stance.AFFIRMED, Stance.DOUBTED)))
+
+    def _under(self, role: Role) -> str:
+        return "\n".join(self.text[each.start : each.end] for each in self.sections if each.role is role)
 
     def _statements(self, section: Section, start: int, end: int) -> tuple[Statement, ...]:
         if section.role.states_nothing:

@@ -9,13 +9,14 @@ class Role(StrEnum):
     FINDINGS = "findings"
     IMPRESSION = "impression"
     ADDENDUM = "addendum"
-    CONTEXT = "context"  # why the study was made, what is advised, and who signed
+    HISTORY = "history"  # why the study was made
+    CONTEXT = "context"  # what is advised, and who signed
     METHOD = "method"  # how it was made, and what it was compared with
     UNHEADED = "unheaded"
 
     @property
     def states_nothing(self) -> bool:
-        return self in (Role.CONTEXT, Role.METHOD)
+        return self in (Role.HISTORY, Role.CONTEXT, Role.METHOD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +38,15 @@ _HEADINGS = {
         (?:(?:imaging|radiologic(?:al)?|radiographic)[ ])?(?:findings?|observations?)(?:\(s\))?
         | (?:影像学?|超声|放射学?|检查|CT|MRI?|X线)(?:表现|所见|描述) | 所见""",
     Role.ADDENDUM: r"addendum | 补充报告 | 补充意见",
-    Role.CONTEXT: r"""
+    Role.HISTORY: r"""
         (?:(?:clinical|patient|medical|relevant)[ ])?(?:indications?|history|hx)(?:\(s\))?
         | clinical(?:[ ](?:information|details|data|question|diagnosis|notes?))?
         | reason[ ]for[ ](?:the[ ]|this[ ])?(?:exam(?:ination)?|study|request|referral)
-        | recommendations?(?:\(s\))? | notification
-        | (?:electronically[ ])?(?:signed|dictated|reported|verified)[ ]by
         | 临床(?:诊断|病史|资料|信息|表现|印象) | (?:简要|既往|现)?病史 | 既往史 | 主诉
-        | 检查目的 | (?:报告|审核)医[师生]""",
+        | 检查目的""",
+    Role.CONTEXT: r"""
+        recommendations?(?:\(s\))? | notification
+        | (?:electronically[ ])?(?:signed|dictated|reported|verified)[ ]by | (?:报告|审核)医[师生]""",
     Role.METHOD: r"""
         comparisons?(?:[ ](?:stud(?:y|ies)|exams?))? | technique | exam(?:ination)? | procedure
         | 检查(?:方法|技术|部位|项目|名称)""",

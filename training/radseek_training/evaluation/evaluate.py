@@ -54,14 +54,15 @@ def evaluate(
     split = split_name(split)
     studies = read_pairs(corpus, [split], skipped)
     if not allow_overlap:
-        check_unseen({study.patient_id for study in studies}, model.folder, split)
-    pairs = encode_pairs(studies, plain_and_masked, model.side, skipped, f"Encoding {split} images", observer)
+        check_unseen(studies, model.folder, split)
+    pairs = encode_pairs(studies, plain_and_masked, model.framing, skipped, f"Encoding {split} images", observer)
     _check_enough(pairs, split)
     plain, painted = pairs.pictures.swapaxes(0, 1)
     pool = _pool(replace(pairs, pictures=plain), model, split, observer)
     # The paint moves every picture the same way, which says nothing about shortcuts.
     first_masked, masked = pool_pictures(model, painted - painted.mean(0) + plain.mean(0), pairs.owners)
     ranks, abnormal = pool.ranks(), np.array([is_abnormal(report) for report in pairs.reports])
+    reads_history = bool((pool.queries * pool.texts).sum(1).min() < 0.99)
     figures = Evaluation(
         **vars(ranks.summary()),
         split=split,
@@ -69,6 +70,7 @@ def evaluate(
         abnormal=ranks.summary(abnormal) if abnormal.any() else None,
         within=_within_kinds(pairs.studies, pool),
         margins_masked=replace(pool, first_images=first_masked, images=masked).ranks().summary(),
+        without_history=replace(pool, queries=pool.texts).ranks().summary() if reads_history else None,
         labels=label_precision([study.labels for study in pairs.studies], pool.images, model),
     )
     return Outcome(figures, pairs, pool, ranks)
@@ -76,7 +78,7 @@ def evaluate(
 
 def validate(studies: Sequence[Study], model: Model, skipped: Skipped, observer: Observer) -> Retrieval:
     """The main figures alone, which read no label."""
-    pairs = encode_pairs(studies, model.encode_pictures, model.side, skipped, "Encoding val images", observer)
+    pairs = encode_pairs(studies, model.encode_pictures, model.framing, skipped, "Encoding val images", observer)
     _check_enough(pairs, "val")
     return _pool(pairs, model, "val", observer).ranks().summary()
 
@@ -101,9 +103,13 @@ def _check_enough(pairs: Pairs, split: str) -> None:
 def _pool(pairs: Pairs, model: Model, split: str, observer: Observer) -> Pool:
     examples, reports = pairs.distinct_reports()
     batches = batched(track(examples, len(examples), f"Encoding {split} reports", observer), 256)
-    texts = np.concatenate([model.encode_reports(batch) for batch in batches])
+    texts = np.concatenate([model.encode_reports(batch) for batch in batches])[reports]
+    queries = texts.copy()
+    if model.config.frozen_tower:
+        for rows in batched((row for row, report in enumerate(pairs.reports) if report.history), 256):
+            queries[rows] = model.encode_reports([pairs.reports[row] for row in rows], with_history=True)
     patients = np.unique(pairs.patients, return_inverse=True)[1]
-    return Pool(*pool_pictures(model, pairs.pictures, pairs.owners), texts[reports], reports, patients)
+    return Pool(*pool_pictures(model, pairs.pictures, pairs.owners), texts, queries, reports, patients)
 
 
 def _within_kinds(studies: Sequence[Study], pool: Pool) -> dict[str, Retrieval]:

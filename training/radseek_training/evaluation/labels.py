@@ -8,7 +8,7 @@ import numpy as np
 from radseek.model import Model
 from radseek.reports import Report
 from radseek.vectors import Vectors
-from radseek_training.evaluation.metrics import best, percent, score_chunks
+from radseek_training.evaluation.metrics import best, chunks, percent
 from radseek_training.evaluation.results import Labelled, Precision
 
 _MIN_STUDIES = 5
@@ -31,7 +31,8 @@ def label_precision(labels: Sequence[frozenset[str]], images: Vectors, model: Mo
 
     # A labelled study as the query: the share of the 10 nearest others that has a label in common.
     asking, similar, usual = np.flatnonzero(has.any(1)), [], []
-    for rows, scores in score_chunks(images[asking], images):
+    for rows in chunks(len(asking), len(images)):
+        scores = model.like_study(images[asking[rows]]).scores(images)
         scores[np.arange(len(scores)), asking[rows]] = -np.inf
         shared = has[asking[rows]].astype(np.float32) @ has.T.astype(np.float32) > 0
         similar.append(np.take_along_axis(shared, best(scores, min(10, len(labels) - 1)), 1).mean(1))

@@ -53,17 +53,17 @@ def rank(queries: Vectors, wanted: Numbers, candidates: Vectors, offered: Number
     Ties go against the query, so that a constant model scores nothing.
     """
     ranks = []
-    for rows, scores in score_chunks(queries, candidates):
-        right = wanted[rows, None] == offered
+    for rows in chunks(len(queries), len(candidates)):
+        scores, right = queries[rows] @ candidates.T, wanted[rows, None] == offered
         best = np.where(right, scores, -np.inf).max(1, keepdims=True)
         ranks.append(1 + (~right & ~(scores < best)).sum(1))
     return Ranks(len(candidates), np.concatenate(ranks), np.bincount(offered)[wanted], patients)
 
 
-def score_chunks(queries: Vectors, candidates: Vectors) -> Iterator[tuple[slice, Vectors]]:
-    step = max(1, _SCORES_AT_ONCE // len(candidates))
-    for start in range(0, len(queries), step):
-        yield slice(start, start + step), queries[start : start + step] @ candidates.T
+def chunks(queries: int, candidates: int) -> Iterator[slice]:
+    """Of the queries, so that their scores fit in memory."""
+    step = max(1, _SCORES_AT_ONCE // candidates)
+    return (slice(start, start + step) for start in range(0, queries, step))
 
 
 def best(scores: Vectors, count: int) -> Numbers:

@@ -3,15 +3,15 @@
 import base64
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from radseek.errors import InputError
 from radseek.images.render import render
 from radseek.images.series import key_files
-from radseek_training.evaluation import text
+from radseek_training.card import read_card
+from radseek_training.evaluation import curves, text
 from radseek_training.evaluation.evaluate import Outcome
 from radseek_training.evaluation.metrics import Numbers, Ranks, best
 
@@ -27,7 +27,7 @@ class _Case:
     right: bool
 
 
-def evaluation_page(outcome: Outcome) -> str:
+def evaluation_page(outcome: Outcome, model: Path) -> str:
     pool, ranks, pairs = outcome.pool, outcome.ranks, outcome.pairs
 
     @cache
@@ -46,7 +46,7 @@ def evaluation_page(outcome: Outcome) -> str:
     sections, distinct = {}, np.unique(pool.reports, return_index=True)[1]
     for name, ranked, queries, candidates, studies in (
         ("Study to text", ranks.study_to_text, pool.images, pool.texts[distinct], distinct),
-        ("Text to image", ranks.text_to_image, pool.texts, pool.images, np.arange(len(pairs))),
+        ("Text to image", ranks.text_to_image, pool.queries, pool.images, np.arange(len(pairs))),
     ):
         for kind, chosen in _choose(ranked).items():
             hits = studies[best(queries[chosen] @ candidates.T, _HITS)]
@@ -54,17 +54,15 @@ def evaluation_page(outcome: Outcome) -> str:
                 (int(ranked.first[query]), ranked.pool, cases(query, top))
                 for query, top in zip(chosen.tolist(), hits, strict=True)
             ]
-    template = (files(__package__) / "page.html").read_text(encoding="utf-8")
-    return (
-        jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-        .from_string(template)
-        .render(
-            figures=outcome.figures,
-            headings=text.HEADINGS,
-            cells=text.cells,
-            curves={name.replace("_", " "): _curves(each) for name, each in vars(ranks).items()},
-            sections=sections,
-        )
+    card = read_card(model)
+    return curves.render(
+        "evaluation.html",
+        figures=outcome.figures,
+        headings=text.HEADINGS,
+        cells=text.cells,
+        curves={name.replace("_", " "): _curves(each) for name, each in vars(ranks).items()},
+        plots=curves.plots(card.gradients.history) if card and card.gradients else [],
+        sections=sections,
     )
 
 

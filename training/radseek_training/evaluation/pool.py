@@ -18,7 +18,8 @@ class Pool:
 
     first_images: Vectors
     images: Vectors
-    texts: Vectors
+    texts: Vectors  # as an index stores them
+    queries: Vectors  # the same reports as queries, with their history
     reports: Numbers  # the same number for identical reports
     patients: Numbers
 
@@ -30,7 +31,7 @@ class Pool:
         return PoolRanks(
             rank(self.first_images, self.reports, self.texts[examples], distinct, self.patients),
             rank(self.images, self.reports, self.texts[examples], distinct, self.patients),
-            rank(self.texts, self.reports, self.images, self.reports, self.patients),
+            rank(self.queries, self.reports, self.images, self.reports, self.patients),
         )
 
 

@@ -53,10 +53,12 @@ class Evaluation(Retrieval, frozen=True):
     abnormal: Retrieval | None
     within: dict[str, Retrieval]  # each modality and body part as a pool of its own, where there are several
     margins_masked: Retrieval
+    without_history: Retrieval | None  # with queries cut to their body, where the model reads more
     labels: Labelled | None
 
     def parts(self) -> Iterator[tuple[str, Retrieval]]:
         parts = {"all": self, "normal": self.normal, "abnormal": self.abnormal, "margins masked": self.margins_masked}
+        parts["without history"] = self.without_history
         yield from ((name, part) for name, part in parts.items() if part)
         yield from ((f"within {name}", part) for name, part in self.within.items())
 

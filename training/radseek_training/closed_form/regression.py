@@ -1,4 +1,4 @@
-"""The two closed forms of the alignment: which directions of the text to keep, and how to predict them."""
+"""The two closed forms: which directions of the text to keep, and how to predict them."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,9 @@ class Linear:
 
     def scaled(self, gains: Tensor) -> "Linear":
         return Linear(self.weights * gains, self.bias * gains)
+
+    def beside(self, other: "Linear") -> "Linear":
+        return Linear(torch.cat([self.weights, other.weights], 1), torch.cat([self.bias, other.bias]))
 
 
 class CanonicalCorrelation:
@@ -40,6 +43,10 @@ class CanonicalCorrelation:
         strengths, directions = _spectrum(whiten[:, None] * self._explained * whiten)
         weights = self._axes * whiten @ (directions * strengths.sqrt()).flip(1)[:, :count]
         return Linear(weights, -self._mean @ weights)
+
+    def axes(self, count: int) -> Tensor:
+        """Orthonormal, so that they keep inner products: those along which the images explain the most."""
+        return self._axes @ _spectrum(self._explained)[1].flip(1)[:, :count]
 
 
 class KernelRidge:

@@ -1,26 +1,10 @@
-import math
-
 import numpy as np
-import pytest
 import torch
 
-from radseek_training.closed_form import CanonicalCorrelation, KernelRidge
-from radseek_training.image_features import ImageFeatures
-from radseek_training.infonce import info_nce
+from radseek.model.networks.frozen import Codebook
+from radseek_training.closed_form.image_features import ImageFeatures
+from radseek_training.closed_form.regression import CanonicalCorrelation, KernelRidge, Linear
 from radseek_training.views import find_views
-
-
-def test_info_nce_equals_a_naive_version_in_which_identical_reports_are_positives():
-    torch.manual_seed(0)
-    images, texts, reports = torch.randn(4, 8), torch.randn(4, 8), [0, 1, 0, 2]
-
-    def one_way(queries, candidates):
-        for query, report in zip(queries, reports, strict=True):
-            scores = [math.exp(torch.cosine_similarity(query, each, 0) / 0.07) for each in candidates]
-            yield np.mean([-math.log(s / sum(scores)) for s, r in zip(scores, reports, strict=True) if r == report])
-
-    naive = np.mean([*one_way(images, texts), *one_way(texts, images)])
-    assert float(info_nce(images, texts, torch.tensor(reports), 0.07)) == pytest.approx(naive, rel=1e-4)
 
 
 def test_closed_form_finds_a_planted_factor_in_pairs_that_it_did_not_see():
@@ -62,4 +46,14 @@ def test_the_stored_image_head_equals_the_kernel_that_it_was_fitted_on():
     _, features = two_views()
     images = ImageFeatures(features, torch.arange(700) // 2, find_views(features, 0))
     weights, bias = torch.randn(700, 3), torch.randn(3)
-    assert np.allclose(images.head(weights, bias)(features), images.kernel() @ weights + bias, atol=1e-3)
+    assert np.allclose(images.head(Linear(weights, bias), bias)(features), images.kernel() @ weights + bias, atol=1e-3)
+
+
+def test_a_codebook_finds_a_patch_wherever_it_is():
+    codebook = Codebook(2, 2).requires_grad_(False)
+    codebook.load_state_dict(
+        {"whiten.weight": torch.eye(2), "whiten.bias": torch.zeros(2), "codes.weight": torch.eye(2)}
+    )
+    patches = torch.tensor([[[5.0, 0], [2, 0], [1, 0], [0, 3]]])
+    assert torch.allclose(codebook(patches), torch.tensor([[0.75**0.5, 0.5, 1, 1]]))
+    assert torch.equal(codebook(patches.flip(1)), codebook(patches))

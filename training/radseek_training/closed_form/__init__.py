@@ -1,0 +1,1 @@
+"""Fit heads on frozen towers, with no gradient through either."""

@@ -1,0 +1,46 @@
+"""Rank the validation studies between epochs."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+
+from radseek.progress import batched
+from radseek.reports import Report
+from radseek.vectors import Vectors, normalise
+from radseek_training.device import autocast
+from radseek_training.evaluation.metrics import percent, rank
+from radseek_training.gradient.examples import Examples
+from radseek_training.gradient.trainer import Trainer
+
+
+class Standing(BaseModel, frozen=True):
+    study_to_text: float  # R@10, in percent
+    text_to_image: float
+    typical_rank: float  # the geometric mean over both: steadier than recall, so it chooses the epoch
+
+    def __str__(self) -> str:
+        return f"R@10 {self.study_to_text} and {self.text_to_image}, typical rank {self.typical_rank:.1f}"
+
+
+@torch.no_grad()
+def standing(
+    trainer: Trainer, examples: Examples, blend: Callable[[Vectors], Vectors], finish: Callable[[Vectors], Vectors]
+) -> Standing:
+    """`blend` changes the tower's vectors of all pictures, and `finish` those of the studies, as the model will."""
+    encoders, device = trainer.encoders.eval(), trainer.device
+    with autocast(device, trainer.loop.precision):
+        studies = batched(map(examples.pictures, range(len(examples))), 8)
+        pictures = torch.cat([encoders.image(torch.cat(list(each)).to(device)) for each in studies])
+        texts = torch.cat([encoders.texts(each, device)[0] for each in batched(map(Report, examples.texts), 32)])
+    pooled = encoders.pool(torch.from_numpy(blend(pictures.cpu().numpy())).to(device), examples.counts.tolist())
+    images, reports = finish(pooled.cpu().numpy()), normalise(texts.float().cpu().numpy())
+    distinct, first = np.unique(examples.reports, return_index=True)
+    to_text = rank(images, examples.reports, reports[first], distinct, examples.patients).first
+    to_image = rank(reports, examples.reports, images, examples.reports, examples.patients).first
+    return Standing(
+        study_to_text=percent((to_text <= 10).mean()),
+        text_to_image=percent((to_image <= 10).mean()),
+        typical_rank=round(float(np.exp(np.log([to_text, to_image]).mean())), 3),
+    )
