@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ from radseek.corpus import Corpus, Skipped
 from radseek.errors import InputError, RadseekError
 from radseek.index.folder import IndexFolder
 from radseek.model import Model
+from radseek.reports import Report
 from radseek_cli.sample import TABLE, write_sample
 from radseek_indexer.build import build_index
 from radseek_training.evaluation.evaluate import evaluate
@@ -120,8 +122,9 @@ def test_the_model_folder_holds_no_word_of_the_reports_and_anyone_who_may_read_o
 def test_a_query_for_images_reads_the_history_but_no_date_or_signature(sample, recipe, tmp_path):
     rows = sample_rows(sample)
     for place, row in enumerate(rows):
-        body = row["report"][row["report"].index("FINDINGS:") :]
-        history = "heart failure" if "cardiomegaly" in body.lower() else "cough"
+        impression = Report(row["report"]).impression.lower()  # from here on, only the history tells of the heart
+        history = "heart failure" if re.search("cardiomegaly|enlarged", impression) else "cough"
+        body = "FINDINGS: Nodule." if "nodule" in impression else "FINDINGS: No nodule."
         row["report"] = f"HISTORY: {history}, since 03/{place % 3 + 10}/2020.\n{body}"
     train_rows(rows, recipe, tmp_path)
     model, corpus = Model(tmp_path / "model"), Corpus(path=tmp_path / "corpus.csv")
@@ -130,10 +133,10 @@ def test_a_query_for_images_reads_the_history_but_no_date_or_signature(sample, r
 
         def large_hearts(text, **options):
             hits = searcher.by_text(text, k=250, **options).results
-            return [hit.rank for hit in hits if "cardiomegaly" in hit.report.lower()]
+            return [hit.rank for hit in hits if "heart failure" in hit.report]
 
-        known, cough = (f"HISTORY: {each}\nFINDINGS: Left pleural effusion." for each in ("heart failure", "cough"))
-        assert sum(large_hearts(known)) < 0.9 * sum(large_hearts(cough))
+        known, cough = (f"HISTORY: {each}\nFINDINGS: No nodule." for each in ("heart failure", "cough"))
+        assert sum(large_hearts(known)) < 0.5 * sum(large_hearts(cough))
         assert large_hearts(known, among="text") == large_hearts(cough, among="text")
         dated = cough.replace("cough", "cough 03/11/2020") + "\nSigned by: heart failure"
         assert searcher.by_text(dated) == searcher.by_text(cough)

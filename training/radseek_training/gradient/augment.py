@@ -17,5 +17,5 @@ def augment(pictures: Tensor, strength: float) -> Tensor:
     pixels = pictures.permute(0, 3, 1, 2) / 255
     grid = affine_grid(matrices.view(-1, 2, 3), list(pixels.shape), align_corners=False)
     moved = grid_sample(pixels, grid, align_corners=False).permute(0, 2, 3, 1)
-    exposed = moved.pow((0.25 * gamma).exp().view(-1, 1, 1, 1)) * (1 + 0.12 * gain).view(-1, 1, 1, 1)
+    exposed: Tensor = moved.pow((0.25 * gamma).exp().view(-1, 1, 1, 1)) * (1 + 0.12 * gain).view(-1, 1, 1, 1)
     return exposed.clamp(0, 1).mul(255)
