@@ -49,7 +49,7 @@ def test_normal_reports_are_thinned_to_two_for_one_and_differ_between_epochs(tmp
     first, second = (set(thin_normals(examples.abnormal, 2, rng)) for _ in range(2))
     assert len(first) == len(second) == 15
     assert set(range(5)) <= first & second < first
-    assert len(thin_normals(examples.abnormal[5:], 2, rng)) == 45
+    assert len(thin_normals(examples.abnormal, None, rng)) == 50
 
 
 def test_the_cache_gives_back_grey_and_colour_pictures_and_skips_studies_without_any(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from PIL import Image
 from helpers import radseek, sample_rows, write_table
 from radseek import Searcher
 from radseek.corpus import Corpus, Skipped
-from radseek.errors import InputError
+from radseek.errors import InputError, RadseekError
 from radseek.index.folder import IndexFolder
 from radseek.model import Model
 from radseek.model.tokens import Tokens
@@ -58,6 +59,14 @@ def recipes(recipe, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def series(sample, tmp_path_factory):
+    """The sample, with four more pictures in every tenth study."""
+    rows = sample_rows(sample)
+    more = [row | {"image": rows[n]["image"]} for row in rows[::10] for n in range(1, 5)]
+    return write_table(tmp_path_factory.mktemp("series") / "t.csv", rows + more)
+
+
 @pytest.fixture
 def run(sample, recipes, tmp_path):
     def run(name, *switches, out="model", table=sample / TABLE, **options):
@@ -80,7 +89,8 @@ def test_two_towers_learn_from_nothing_and_the_served_model_ranks_as_the_best_ep
 
 
 @pytest.mark.parametrize("name", ["both", "tuned"])
-def test_a_killed_run_with_every_technique_goes_on_to_the_same_model(run, name, tmp_path, monkeypatch):
+def test_a_killed_run_with_every_technique_goes_on_to_the_same_model(run, series, name, tmp_path, monkeypatch):
+    run = partial(run, table=series)
     switches = EVERYTHING + ["negatives.archive=64", "targets.regression=1"] * (name == "tuned")
     whole, expected = run(name, *switches, out="whole")
     steps = []
@@ -94,6 +104,10 @@ def test_a_killed_run_with_every_technique_goes_on_to_the_same_model(run, name, 
     with pytest.raises(KeyboardInterrupt):
         run(name, *switches, observer=interrupt)
     assert not (tmp_path / "model").exists()
+    with monkeypatch.context() as outage:  # an error that passes costs no checkpoint
+        outage.setattr("timm.create_model", None)
+        with pytest.raises(RadseekError, match="cannot be loaded"):
+            run(name, *switches)
     steps.clear()
     card, model = run(name, *switches, observer=interrupt)
     assert steps.count("Training") == len(whole.gradients.history.losses) - 9
@@ -103,7 +117,8 @@ def test_a_killed_run_with_every_technique_goes_on_to_the_same_model(run, name, 
     assert sorted(each.name for each in tmp_path.iterdir()) == ["model", "whole"]
 
 
-def test_accumulation_in_the_loop_gives_the_gradients_of_one_large_batch(run, monkeypatch):
+def test_accumulation_in_the_loop_gives_the_gradients_of_one_large_batch(run, series, monkeypatch):
+    run = partial(run, table=series)
     gradients, step = [], Trainer.step
 
     def record(trainer, *arguments):
@@ -162,6 +177,7 @@ def test_tuning_that_does_harm_leaves_the_closed_form(run, model):
     card, kept = run("tuned", "loop.head_rate=10", "loop.max_steps=2", "loop.tuned_share=1")
     assert card.gradients.best_epoch == 0
     assert kept.fingerprint == model.fingerprint
+    assert run("tuned", "loop.head_rate=10", "loop.max_steps=2", "loop.keep=last")[1].config.tuned_share == 0.5
 
 
 def test_a_long_report_keeps_its_impression_and_findings(model):
@@ -176,10 +192,20 @@ def test_a_long_report_keeps_its_impression_and_findings(model):
     assert [token for piece in pieces for token in piece[1:-1]] == whole[0][1:-1]
 
 
-def test_a_target_that_the_reports_lack_is_refused(run, sample, tmp_path):
-    rows = [row | {"report": row["report"].replace("IMPRESSION:", "")} for row in sample_rows(sample)[:40]]
-    with pytest.raises(InputError, match="no training report has an impression"):
-        run("both", "targets.study_impression=1", table=write_table(tmp_path / "t.csv", rows))
+@pytest.mark.parametrize(
+    ("switch", "cause"),
+    [
+        ("targets.study_impression=1", "no training report has an impression"),
+        ("series.temporal=true", "no training study has 4 pictures"),
+        ("sampling.normal_ratio=2", "0 of the reports read as abnormal"),
+        ("loop.frozen_layers=1", "would freeze all of a tower"),
+    ],
+)
+def test_a_switch_with_nothing_to_work_on_is_refused_and_leaves_no_picture(run, sample, tmp_path, switch, cause):
+    rows = [row | {"report": f"Normal, as on film {row['study_id']}."} for row in sample_rows(sample)[:40]]
+    with pytest.raises(InputError, match=cause):
+        run("both", switch, "loop.pictures=4", table=write_table(tmp_path / "t.csv", rows))
+    assert [each.name for each in tmp_path.iterdir()] == ["t.csv"]
 
 
 @pytest.fixture

@@ -37,3 +37,7 @@ def test_a_recipe_changes_its_base_and_a_switch_changes_both(tmp_path, monkeypat
     assert (recipe.loop.max_steps, recipe.loop.epochs, recipe.loop.decay) == (7, 3, "cosine")
     assert (recipe.loop.batch == 512) == gpu
     assert recipe.text == read_recipe("quick").text
+
+
+def test_another_tower_inherits_no_arguments():
+    assert read_recipe("best", ["image.tower=resnet18", "image.arguments={}"]).image.arguments == {}

@@ -31,6 +31,8 @@ def train(
     """Gives the figures on the validation split, where there is one."""
     from radseek_training.recipe_files import read_recipe
 
+    if start is not None and any(switch.partition("=")[0].strip() == "start" for switch in switches):
+        raise InputError("Name the model to continue once: with --from, or with --set start.")
     recipe = read_recipe(recipe_name or "quick", switches) if recipe_name or start is None else None
     from radseek_training.continuing import usual_recipe
     from radseek_training.train import train

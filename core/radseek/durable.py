@@ -15,15 +15,20 @@ def staging(target: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        for path in (*draft.rglob("*"), draft):
-            _sync(path)
-        old = target.rename(_sibling(target)) if target.exists() else None
-        draft.rename(target)
-        _sync(target.parent)
-        if old:
-            shutil.rmtree(old)
+        put_in_place(draft, target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def put_in_place(draft: Path, target: Path) -> None:
+    """Both folders must be on one file system."""
+    for path in (*draft.rglob("*"), draft):
+        _sync(path)
+    old = target.rename(_sibling(target)) if target.exists() else None
+    draft.rename(target)
+    _sync(target.parent)
+    if old:
+        shutil.rmtree(old)
 
 
 @contextmanager

@@ -93,7 +93,10 @@ def _trial(corpus: Corpus, variant: Variant, seed: int, split: str, out: Path) -
 
     terminal.log_to_stderr()
     began = time.monotonic()
-    train(corpus, out, variant.recipe, Skipped(), seed)
+    recipe = variant.recipe
+    if recipe.loop and split == "val":  # choosing an epoch there would flatter it
+        recipe = recipe.model_copy(update={"loop": recipe.loop.model_copy(update={"keep": "last"})})
+    train(corpus, out, recipe, Skipped(), seed)
     seconds, peak = time.monotonic() - began, torch.cuda.max_memory_allocated() or _peak_memory()
     figures = evaluate(corpus, Model(out), split, Skipped()).figures
     shutil.rmtree(out)

@@ -30,3 +30,11 @@ def check_continues(recipe: Recipe, start: Model) -> None:
             f"The recipe's {differing[0]} cannot be honoured: the model was made with another, which it keeps. "
             "Leave out --recipe to go on with the model's own, and change the rest with --set."
         )
+    if (
+        recipe.closed_form
+        and card.recipe.closed_form
+        and recipe.closed_form.text_ridges != card.recipe.closed_form.text_ridges
+    ):
+        raise InputError(
+            "closed_form.text_ridges cannot be honoured: a closed form that is continued keeps its text side."
+        )

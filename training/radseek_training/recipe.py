@@ -57,6 +57,7 @@ class Loop(_Table):
     epochs: PositiveInt
     max_steps: PositiveInt | None = None
     max_studies: PositiveInt | None = None
+    keep: Literal["best", "last"] = "best"
     batch: int = Field(ge=2)
     accumulation: PositiveInt = 1
     pictures: PositiveInt = 1
@@ -160,6 +161,8 @@ class Recipe(_Table):
                 raise ValueError(f"{found[0]} cannot be honoured: {reason}")
         if self.text and self.closed_form and LSTM in (self.text.english, self.text.multilingual):
             raise ValueError("the LSTM starts from nothing, so the closed form cannot use it")
+        if self.text and self.loop and LSTM in (self.text.english, self.text.multilingual) and not self.loop.text_rate:
+            raise ValueError("the LSTM starts from nothing, so it needs a loop.text_rate")
         if self.loop and not any(weight for _, weight in self.targets):
             raise ValueError("every target has a weight of 0")
         return self

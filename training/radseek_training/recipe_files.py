@@ -70,10 +70,9 @@ def _parse(switch: str) -> Tables:
 
 
 def _merge(tables: Tables, changes: Tables) -> Tables:
-    return tables | {
-        key: _merge(tables[key], value) if isinstance(value, dict) and isinstance(tables.get(key), dict) else value
-        for key, value in changes.items()
-    }
+    """`arguments` are replaced whole, since one tower's do not suit another."""
+    inner = {key for key in changes if all(isinstance(each.get(key), dict) for each in (tables, changes))}
+    return tables | changes | {key: _merge(tables[key], changes[key]) for key in inner - {"arguments"}}
 
 
 def _names() -> str:

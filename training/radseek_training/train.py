@@ -9,7 +9,7 @@ from pathlib import Path
 
 from radseek.corpus import Corpus, Skipped, Study
 from radseek.digest import digest
-from radseek.durable import replace_text, staging
+from radseek.durable import put_in_place, replace_text, staging
 from radseek.errors import InputError
 from radseek.model import Model, config, open_model
 from radseek.model.fitted import FittedSpace
@@ -20,7 +20,7 @@ from radseek_training.continuing import check_continues
 from radseek_training.evaluation.curves import curves_page
 from radseek_training.evaluation.evaluate import TooFewPairsError, validate
 from radseek_training.gradient.setup import framing_for
-from radseek_training.gradient.tune import check_targets, tune
+from radseek_training.gradient.tune import tune
 from radseek_training.pairs import TrainingSet, check_enough
 from radseek_training.patients import save_patients, unseen
 from radseek_training.recipe import ClosedForm, Recipe
@@ -52,22 +52,25 @@ def train(
     studies = read_pairs(corpus, ("train", "val"), skipped)
     data = TrainingSet(_training_studies(studies, recipe, seed, shuffle_pairs), skipped, seed, observer)
     check_enough(data.studies, "an image")
-    check_targets(recipe, data)
+    if start:
+        if shuffle_pairs:
+            raise InputError("A control on shuffled pairs must start from nothing. Leave out --from.")
+        recipe = recipe.model_copy(update={"start": recipe.start and f"the model {start.fingerprint}"})
     if start := start or (open_model(recipe.start) if recipe.start else None):
         check_continues(recipe, start)
-    with (
-        work_folder(out, _key(data, studies, recipe, start), resumable=bool(recipe.loop)) as work,
-        staging(out) as folder,
-    ):
+    with work_folder(out, _key(data, studies, recipe, start), resumable=bool(recipe.loop)) as work:
+        (folder := work / ".model").mkdir()
         save_patients({study.patient_id for study in data.studies}, folder, start.folder if start else None)
         held_out = replace(data, studies=unseen(_shuffled(studies, "val", seed), folder)[:_MAX_VALIDATION])
         base, fitted, tuned, validation = start, None, None, None
         if recipe.closed_form:
-            base, fitted = _closed_form(data, recipe, recipe.closed_form, start, work / "closed form")
+            # Where both stages read a file, the one with the larger sample says why it is of no use.
+            later = recipe.loop and (recipe.loop.max_studies or len(studies)) >= recipe.closed_form.max_studies
+            first = replace(data, skipped=Skipped()) if later else data
+            data = data if later else replace(data, skipped=Skipped())
+            base, fitted = _closed_form(first, recipe, recipe.closed_form, start, work / "closed form")
         if recipe.loop:
-            # Where both stages read a file, the first has said why it is of no use.
-            quiet = replace(data, skipped=Skipped()) if fitted else data
-            tuned = tune(quiet, replace(held_out, skipped=Skipped()), recipe, recipe.loop, base, folder, work)
+            tuned = tune(data, replace(held_out, skipped=Skipped()), recipe, recipe.loop, base, folder, work)
         elif base:
             base.copy_to(folder)
         with suppress(TooFewPairsError):
@@ -86,7 +89,8 @@ def train(
         )
         (folder / config.CARD).write_text(card.model_dump_json(indent=2), encoding="utf-8")
         if tuned:
-            (folder / config.CURVES).write_text(curves_page(tuned.history), encoding="utf-8")
+            (folder / config.CURVES).write_text(curves_page(tuned.history, tuned.best_epoch), encoding="utf-8")
+        put_in_place(folder, out)
     if card.studies < _FEW_PAIRS:
         log.warning("%d pairs are too few to learn much from. Useful rankings take a thousand or more.", card.studies)
     return card

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from radseek.errors import BusyError, RadseekError
 
 log = logging.getLogger("radseek.training")
+CHECKPOINT = "latest.pt"
 
 
 @contextmanager
@@ -23,7 +24,7 @@ def work_folder(out: Path, key: str, *, resumable: bool) -> Iterator[Path]:
         lock.acquire(blocking=False)
     except Timeout as error:
         raise BusyError(f"Another run is training {out}. Wait for it, or name another folder.") from error
-    ended = not resumable
+    ended, fresh = not resumable, not (root / key).exists()
     try:
         # Another run's work, and drafts that a kill left half written.
         for each in (*(other for other in root.glob("*/") if other.name != key), *root.glob(f"{key}/.*")):
@@ -32,7 +33,7 @@ def work_folder(out: Path, key: str, *, resumable: bool) -> Iterator[Path]:
         yield root / key
         ended = True
     except RadseekError:
-        ended = True
+        ended = ended or (fresh and not (root / key / CHECKPOINT).exists())  # the cause may pass
         raise
     finally:
         lock.release()

@@ -40,8 +40,11 @@ class FittedSpace:
         self._statements = Batcher(towers.text_vectors, 128)
         self.dimension, self.look = len(self.image_head.bias), len(self._body.bias) + len(self._history.bias)
 
+    def frozen_pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
+        return self.image_head(self._towers.frozen_features(squares))
+
     def pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
-        vectors = self.image_head(self._towers.frozen_features(squares))
+        vectors = self.frozen_pictures(squares)
         if self._tuned_share:
             vectors += self._tuned_share * (self._towers.picture_vectors(squares) - vectors)
         return vectors

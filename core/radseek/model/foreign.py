@@ -10,7 +10,7 @@ import torch
 from PIL.Image import Resampling
 from transformers import AutoModel, AutoProcessor
 
-from radseek.durable import staging
+from radseek.durable import put_in_place
 from radseek.errors import InputError
 from radseek.extras import require
 from radseek.images.framing import Framing
@@ -41,12 +41,11 @@ def import_model(library: str, source: str) -> Path:
         raise InputError(f"Name a model after {library}:, by its name on the hub or its folder.")
     (models := cache_folder() / "models").mkdir(parents=True, exist_ok=True)
     with fetching(f"{library}:{source}"), TemporaryDirectory(dir=models) as name:
-        draft, read = Path(name), _from_transformers if library == "hf" else _from_open_clip
+        (draft := Path(name, "model")).mkdir()
+        read = _from_transformers if library == "hf" else _from_open_clip
         folder = models / _write(read(source, draft / config.TOKENIZER), draft).fingerprint
         if not (folder / config.CONFIG).exists():
-            with staging(folder) as whole:
-                for each in draft.iterdir():
-                    each.rename(whole / each.name)
+            put_in_place(draft, folder)
     return folder
 
 

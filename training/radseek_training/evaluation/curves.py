@@ -20,8 +20,8 @@ class Plot:
     lines: list[str]  # the points of SVG lines in a square of 100
 
 
-def curves_page(history: History) -> str:
-    return render("curves.html", plots=plots(history), best=history.best().number)
+def curves_page(history: History, kept: int) -> str:
+    return render("curves.html", plots=plots(history), best=kept)
 
 
 def plots(history: History) -> list[Plot]:

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from radseek_training.gradient.rates import schedule
 from radseek_training.gradient.sampling import deal, thin_normals
 from radseek_training.gradient.trainer import Trainer
 from radseek_training.gradient.validation import Standing
+from radseek_training.work import CHECKPOINT
 
 log = logging.getLogger("radseek.training")
 _SAVE_EVERY_SECONDS = 120
@@ -34,9 +36,10 @@ class History(BaseModel):
     losses: list[float] = []  # of each step
     epochs: list[Epoch] = []
 
-    def best(self) -> Epoch:
-        """The last, where there is no validation split."""
-        return min(reversed(self.epochs), key=lambda each: each.validation.typical_rank if each.validation else 0)
+    def kept(self, rule: Literal["best", "last"]) -> Epoch:
+        """The last is also the best where there is no validation split."""
+        candidates = self.epochs[::-1] if rule == "best" else self.epochs[-1:]
+        return min(candidates, key=lambda each: each.validation.typical_rank if each.validation else 0)
 
 
 def run_epochs(
@@ -48,7 +51,7 @@ def run_epochs(
     observer: Observer,
 ) -> History:
     """Leaves the trainer's encoders as they were after the best epoch. `history` may hold an epoch 0."""
-    latest, best = work / "latest.pt", work / "best.pt"
+    latest, best = work / CHECKPOINT, work / "best.pt"
     per_epoch = len(_batches(trainer, seed, 0))
     steps = min(trainer.loop.epochs * per_epoch, trainer.loop.max_steps or 2**62)
     if latest.exists():
@@ -60,14 +63,19 @@ def run_epochs(
         _save(trainer.encoders.state_dict(), best)
     saved_at = time.monotonic()
     for step, studies in _steps(trainer, seed, len(history.losses), steps, per_epoch):
-        loss = trainer.step(studies, schedule(step, steps, trainer.loop), np.random.default_rng([seed, 1, step]))
+        try:
+            loss = trainer.step(studies, schedule(step, steps, trainer.loop), np.random.default_rng([seed, 1, step]))
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                "The GPU ran out of memory. Halve loop.batch and double loop.accumulation, which trains the same."
+            ) from error
         if not math.isfinite(loss):
             raise InputError(f"The training diverged at step {step + 1}. Lower the recipe's rates.")
         history.losses.append(round(loss, 4))
         observer(Progress(stage="Training", done=step + 1, total=steps))
         if ends_epoch := (step + 1) % per_epoch == 0 or step + 1 == steps:
             _close_epoch(trainer, history, step // per_epoch, per_epoch, validate())
-            if history.best() is history.epochs[-1]:
+            if history.kept(trainer.loop.keep) is history.epochs[-1]:
                 _save(trainer.encoders.state_dict(), best)
         if ends_epoch or time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
             _save({"trainer": trainer.state_dict(), "history": history.model_dump_json()}, latest)

@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import nn
 
+from radseek.errors import InputError
 from radseek_training.recipe import Loop
 
 _LAYER = re.compile(r".*?\.\d+(?:\.blocks\.\d+)?(?=\.)")
@@ -18,6 +19,8 @@ def parameter_groups(everything: nn.Module, backbones: dict[nn.Module, float], l
     for backbone, rate in backbones.items():
         depths = layer_depths(backbone)
         top = max(depths.values())
+        if rate and loop.frozen_layers >= max(top, 1):
+            raise InputError(f"loop.frozen_layers cannot be honoured: it would freeze all of a tower of {top} layers.")
         for parameter, depth in depths.items():
             frozen = loop.frozen_layers and depth <= loop.frozen_layers
             rates[parameter] = 0 if frozen else rate * loop.layer_decay ** (top - depth)
@@ -27,6 +30,8 @@ def parameter_groups(everything: nn.Module, backbones: dict[nn.Module, float], l
         if parameter.requires_grad_(parameter.requires_grad and rate > 0).requires_grad:
             # Gains, biases and the temperature are not drawn towards zero.
             groups[rate, loop.weight_decay if parameter.ndim > 1 else 0].append(parameter)
+    if not any(parameter.ndim for members in groups.values() for parameter in members):
+        raise InputError("The recipe trains nothing. Give a tower a rate above 0.")
     return [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()]
 
 
@@ -38,7 +43,8 @@ def layer_depths(backbone: nn.Module) -> dict[nn.Parameter, int]:
         if found := _LAYER.match(name):
             layers.setdefault(found[0], len(layers) + 1)
         depths[parameter] = len(layers)
-    return depths
+    # open_clip lists its last projection first.
+    return depths | {p: len(layers) for name, p in backbone.named_parameters() if name.endswith(("proj", "projection"))}
 
 
 def schedule(step: int, steps: int, loop: Loop) -> float:

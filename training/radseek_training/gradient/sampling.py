@@ -8,9 +8,9 @@ Numbers = NDArray[np.int64]
 
 
 def thin_normals(abnormal: NDArray[np.bool_], ratio: float | None, rng: Generator) -> Numbers:
-    """Every abnormal study, and at most `ratio` normal ones for each. With none abnormal, there is nothing to weigh."""
+    """Every abnormal study, and at most `ratio` normal ones for each."""
     sick, normal = np.flatnonzero(abnormal), rng.permutation(np.flatnonzero(~abnormal))
-    return np.concatenate([sick, normal[: int(ratio * len(sick)) if ratio and len(sick) else None]])
+    return np.concatenate([sick, normal[: int(ratio * len(sick)) if ratio else None]])
 
 
 def deal(studies: Numbers, patients: Numbers | None, size: int, rng: Generator) -> list[Numbers]:

@@ -59,6 +59,8 @@ def make_networks(recipe: Recipe, base: Model | None, examples: Examples, seed: 
     framing = framing_for(recipe, base)
     text_config, texts = _texts(recipe, base, examples.texts, folder)
     image_config, image = _image(recipe, base, framing, examples, folder)
+    if image.views and not recipe.views.projection and "projection" in recipe.views.model_fields_set:
+        raise InputError("views.projection=false cannot be honoured: the model has one, and keeps it.")
     if recipe.views.projection and not image.views:
         image.views = _view_projection(image, examples, seed)
         image_config = image_config.model_copy(update={"views": len(image.views.gate) if image.views else 0})

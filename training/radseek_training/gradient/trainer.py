@@ -40,7 +40,7 @@ class Trainer(nn.Module):
     def step(self, studies: Numbers, pace: float, rng: Generator) -> float:
         """Gives the loss. `pace` is the share of its rate that each parameter has."""
         torch.manual_seed(rng.integers(2**62))
-        self._training_mode()
+        self._training_mode(own_statistics=self.loop.accumulation == 1 and len(studies) > 1)
         grains = {text for _, text, _ in self.recipe.targets.grains()}
         batch = make_batch(self.examples, studies, self.loop, grains, rng, self.device)
         images, reports = self._outsiders(batch, rng)
@@ -80,10 +80,10 @@ class Trainer(nn.Module):
             more_reports.append((self._archive[drawn], right(drawn)))
         return [(images, queued)], more_reports
 
-    def _training_mode(self) -> None:
+    def _training_mode(self, *, own_statistics: bool) -> None:
         self.encoders.train()
         for module in self.encoders.modules():
             # A chunk's own statistics would make its codes depend on how the batch was cut.
-            fixed = self.loop.accumulation > 1 or not any(each.requires_grad for each in module.parameters(False))
+            fixed = not own_statistics or not any(each.requires_grad for each in module.parameters(False))
             if isinstance(module, nn.modules.batchnorm._BatchNorm) and fixed:
                 module.eval()

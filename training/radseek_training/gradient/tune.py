@@ -1,23 +1,26 @@
 """Write a model whose towers gradients have trained: both of them, or an image tower beside a closed form."""
 
 import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
 from radseek.errors import InputError
-from radseek.images.framing import Framing
+from radseek.images.framing import MAX_VIEWS, Framing
+from radseek.images.picture import Pixels
 from radseek.model import Model
 from radseek.model.fitted import FittedSpace
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
 from radseek_training.gradient.examples import Examples, cache_pictures
 from radseek_training.gradient.loop import Epoch, History, run_epochs
+from radseek_training.gradient.sampling import thin_normals
 from radseek_training.gradient.setup import framing_for, make_networks
 from radseek_training.gradient.trainer import Trainer
-from radseek_training.gradient.validation import Standing, standing
-from radseek_training.pairs import TrainingSet, check_enough, squares
+from radseek_training.gradient.validation import Standing, standing, standing_of_model
+from radseek_training.pairs import MIN_PAIRS, TrainingSet, check_enough, squares
 from radseek_training.recipe import Loop, Recipe
 
 log = logging.getLogger("radseek.training")
@@ -38,37 +41,50 @@ def tune(
     data, framing = data.first(loop.max_studies), framing_for(recipe, base)
     examples, val = (_examples(each, framing, work / name) for each, name in ((data, "train"), (held_out, "val")))
     check_enough([data.studies[place] for place in examples.places], "a readable image")
+    _check_switches(recipe, examples)
     if base:
         base.copy_to(folder)
     networks = make_networks(recipe, base, examples, data.seed, folder)
     trainer = Trainer(networks.encoders, networks.text_width, examples, recipe, loop)
-    fitted = base.space if base and isinstance(base.space, FittedSpace) else None
-    frozen = _frozen_vectors(base, fitted, val) if base and fitted and len(val) else None
+    fitted, measured = base.space if base and isinstance(base.space, FittedSpace) else None, len(val) >= _MIN_VALIDATION
+    frozen = _encode(fitted.frozen_pictures, val) if fitted and measured else None
 
-    def validate(share: float = loop.tuned_share) -> Standing | None:
-        def blend(tuned: Vectors) -> Vectors:
-            return tuned if frozen is None else frozen + share * (tuned - frozen)
+    def blend(tuned: Vectors) -> Vectors:
+        return tuned if frozen is None else frozen + loop.tuned_share * (tuned - frozen)
 
-        finish = fitted.finish if fitted else normalise
-        return standing(trainer, val, blend, finish) if len(val) >= _MIN_VALIDATION else None
+    def validate() -> Standing | None:
+        return standing(trainer, val, blend, fitted.finish if fitted else normalise) if measured else None
 
     history = History()
-    if base:
-        start = validate(base.config.tuned_share)
+    if base and measured:
+        seen = val if base.framing == framing else _examples(held_out, base.framing, work / "earlier val")
+        pictures = _encode(base.encode_pictures, seen) if frozen is None or base.config.tuned_share else frozen
+        start = standing_of_model(base, pictures, seen)
         history.epochs.append(Epoch(number=0, loss=None, temperature=loop.temperature, validation=start))
-        if start:
-            log.info("Before the first epoch, on val: %s.", start)
+        log.info("Before the first epoch, on val: %s.", start)
     history = run_epochs(trainer, validate, history, data.seed, work, data.observer)
-    if best := history.best().number:
+    if best := history.kept(loop.keep).number:
         networks.write(folder, loop.tuned_share)
     else:
         log.warning("No epoch ranked the val split better than the model did before the first, so that one is kept.")
     return Tuned(studies=len(examples), pictures=int(examples.counts.sum()), best_epoch=best, history=history)
 
 
-def check_targets(recipe: Recipe, data: TrainingSet) -> None:
-    if recipe.targets.study_impression and not any(Report(text).impression for text in data.texts):
+def _check_switches(recipe: Recipe, examples: Examples) -> None:
+    """Refuse those that these studies leave nothing to work on."""
+    if recipe.targets.study_impression and not any(Report(text).impression for text in examples.texts):
         raise InputError("targets.study_impression cannot be honoured: no training report has an impression heading.")
+    for switch, least in (("temporal", MAX_VIEWS + 1), ("attended", 2)):
+        if getattr(recipe.series, switch) and examples.counts.max() < least:
+            raise InputError(f"series.{switch} cannot be honoured: no training study has {least} pictures.")
+    if recipe.sampling.normal_ratio:
+        kept = len(thin_normals(examples.abnormal, recipe.sampling.normal_ratio, np.random.default_rng(0)))
+        if kept < MIN_PAIRS:
+            raise InputError(
+                f"sampling.normal_ratio cannot be honoured: {examples.abnormal.sum()} of the reports read as abnormal, "
+                f"which leaves {kept} studies for an epoch."
+            )
+        log.info("An epoch takes %s of the %s studies.", f"{kept:,}", f"{len(examples):,}")
 
 
 def _examples(data: TrainingSet, framing: Framing, cache: Path) -> Examples:
@@ -76,6 +92,5 @@ def _examples(data: TrainingSet, framing: Framing, cache: Path) -> Examples:
     return Examples.read(cache, framing.side, data.texts, [study.patient_id for study in data.studies])
 
 
-def _frozen_vectors(model: Model, space: FittedSpace, examples: Examples) -> Vectors:
-    studies = (list(examples.pictures(study).numpy()) for study in range(len(examples)))
-    return np.concatenate([space.image_head(model.towers.frozen_features(each)) for each in studies])
+def _encode(encode: Callable[[Sequence[Pixels]], Vectors], examples: Examples) -> Vectors:
+    return np.concatenate([encode(list(examples.pictures(study).numpy())) for study in range(len(examples))])

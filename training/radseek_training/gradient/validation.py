@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
+from radseek.model import Model
 from radseek.progress import batched
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
@@ -35,7 +36,16 @@ def standing(
         pictures = torch.cat([encoders.image(torch.cat(list(each)).to(device)) for each in studies])
         texts = torch.cat([encoders.texts(each, device)[0] for each in batched(map(Report, examples.texts), 32)])
     pooled = encoders.pool(torch.from_numpy(blend(pictures.cpu().numpy())).to(device), examples.counts.tolist())
-    images, reports = finish(pooled.cpu().numpy()), normalise(texts.float().cpu().numpy())
+    return _standing(finish(pooled.cpu().numpy()), normalise(texts.float().cpu().numpy()), examples)
+
+
+def standing_of_model(model: Model, pictures: Vectors, examples: Examples) -> Standing:
+    """Given its vector of every picture."""
+    images = np.stack([model.pool(each) for each in np.split(pictures, np.cumsum(examples.counts)[:-1])])
+    return _standing(images, model.encode_reports(list(map(Report, examples.texts)), with_history=True), examples)
+
+
+def _standing(images: Vectors, reports: Vectors, examples: Examples) -> Standing:
     distinct, first = np.unique(examples.reports, return_index=True)
     to_text = rank(images, examples.reports, reports[first], distinct, examples.patients).first
     to_image = rank(reports, examples.reports, images, examples.reports, examples.patients).first
