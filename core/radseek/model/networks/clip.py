@@ -1,5 +1,6 @@
 """The two sides of a pretrained dual encoder, from transformers or open_clip, each without the other's weights."""
 
+import logging
 from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,9 @@ from torch import Tensor, nn
 from radseek.extras import require
 from radseek.model.config import TOKENIZER, Clip
 from radseek.model.networks.parts import transformer
+
+# It warns that a model has random weights, just before they are loaded.
+logging.getLogger("open_clip").setLevel(logging.ERROR)
 
 
 def dual_encoder(config: Clip, folder: Path) -> Any:
