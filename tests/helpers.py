@@ -10,8 +10,10 @@ from io import BytesIO
 from pathlib import Path
 
 import httpx
+from PIL import Image
 
 from radseek.corpus import Corpus, Skipped
+from radseek.images.render import render
 from radseek.index.folder import IndexFolder
 from radseek_cli.sample import TABLE
 from radseek_indexer.build import build_index
@@ -85,3 +87,15 @@ def serving(*arguments, **environment):
 
 def bearer(key):
     return {"Authorization": f"Bearer {key}"}
+
+
+def png(folder):
+    """A picture that names no patient."""
+    Image.new("L", (2, 2)).save(folder / "blank.png")
+    return folder / "blank.png"
+
+
+def as_png(file, folder):
+    """The same picture, without the header that names its patient."""
+    Image.fromarray(render(Path(file).read_bytes(), 128)[0].pixels).save(copy := folder / f"{Path(file).stem}.png")
+    return copy

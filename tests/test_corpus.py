@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from PIL import Image
 from pydicom import dcmread
 
 from helpers import sample_rows, write_table
@@ -10,6 +11,12 @@ from radseek.errors import InputError
 
 def read(path, **options):
     return Corpus(path=path).read(Skipped(), **options)
+
+
+@pytest.fixture(autouse=True)
+def _pictures(tmp_path):
+    for name in ("a.png", "b.png", "x.png"):
+        Image.new("L", (2, 2)).save(tmp_path / name)
 
 
 def summary(studies):
@@ -34,13 +41,14 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
     ("data", "cause"),
     [
         (b"", "it is empty"),
-        (b"file,text\na,b\n", "no column named image or report"),
+        (b"Accession,Befund\na,b\n", r"no column of report text or of images \(found: Accession, Befund\)"),
+        (b"Doe,Normal\n", r"\(none of its first rows names a known column\)"),
         ("report\n心影增大\n".encode("gbk"), "not UTF-8"),
         (b"image,report\na.png,Big, bad heart\n", "line 2: 3 cells under 2 columns"),
         (b'image,report\na.png,"Big\nb.png,Small\n', "line 2: a double quote"),
         (b"study_id,report,image\n1,Line one\nline two,a.png\n", "line 2: 2 cells under 3"),
         (b"image,report\na.png,Line one\nline two\n", "line 3: 1 cells under 2"),
-        (b"report,Report\na,b\n", "two columns named report"),
+        (b"report,Report\na,b\n", "two columns for report"),
     ],
 )
 def test_a_table_that_could_be_misread_is_refused(tmp_path, data, cause):
@@ -64,7 +72,7 @@ def test_rows_that_disagree_are_kept_and_not_paired(tmp_path, second):
     assert not any(study.images and study.text for study in studies)
     assert sum(len(study.images) for study in studies) == 2
     assert {study.text for study in studies} - {None} == {row["report"] for row in rows}
-    assert "left unpaired" in str(skipped)
+    assert "Left unpaired" in skipped.account()
 
 
 def test_a_folder_is_grouped_by_study_and_one_report_never_covers_several(sample, tmp_path):
@@ -97,7 +105,7 @@ def test_links_are_followed_once_and_an_index_inside_the_folder_is_not_read(samp
     (tmp_path / "images").symlink_to(sample / "images")
     (tmp_path / "loop").symlink_to(tmp_path)
     (tmp_path / "index").symlink_to(index)
-    assert sum(len(study.images) for study in read(tmp_path)) == 250
+    assert sum(len(study.images) for study in read(tmp_path)) == 253
 
 
 def test_a_uid_that_two_patients_share_pairs_nothing(sample, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from helpers import radseek, sample_rows, write_table
+from helpers import as_png, radseek, sample_rows, write_table
 from radseek import Searcher
 from radseek.corpus import Corpus, Skipped
 from radseek.errors import InputError, RadseekError
@@ -63,8 +63,10 @@ def recipes(recipe, tmp_path_factory):
 def series(sample, tmp_path_factory):
     """The sample, with four more pictures in every tenth study."""
     rows = sample_rows(sample)
-    more = [row | {"image": rows[n]["image"]} for row in rows[::10] for n in range(1, 5)]
-    return write_table(tmp_path_factory.mktemp("series") / "t.csv", rows + more)
+    folder = tmp_path_factory.mktemp("series")
+    for n in range(4):
+        Image.new("L", (8, 8), 60 * n).save(folder / f"{n}.png")
+    return write_table(folder / "t.csv", rows + [row | {"image": f"{n}.png"} for row in rows[::10] for n in range(4)])
 
 
 @pytest.fixture
@@ -213,7 +215,7 @@ def other_site(sample, tmp_path):
     """Other patients, whose reports name the opposite side."""
     rows = [
         row
-        | {"patient_id": f"other {row['patient_id']}"}
+        | {"patient_id": f"other {row['patient_id']}", "image": as_png(row["image"], tmp_path)}
         | {"report": row["report"].replace("left", "#").replace("right", "left").replace("#", "right")}
         for row in sample_rows(sample)
     ]

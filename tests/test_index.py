@@ -4,7 +4,7 @@ import faiss
 import numpy as np
 import pytest
 
-from helpers import index_rows, sample_rows
+from helpers import as_png, index_rows, sample_rows
 from radseek import InputError, NotFoundError, RadseekError, Searcher
 from radseek.corpus import Skipped
 from radseek.errors import BusyError
@@ -59,7 +59,7 @@ def test_a_bad_option_is_named(searcher, options, cause):
 
 
 def test_the_best_matching_image_of_a_study_comes_first(model, sample, tmp_path):
-    files = [row["image"] for row in sample_rows(sample)[:3]]
+    files = [as_png(row["image"], tmp_path) for row in sample_rows(sample)[:3]]
     index_rows([{"study_id": "all", "image": file} for file in [*files, files[0]]], model, tmp_path)
     with Searcher(tmp_path / "index") as searcher:
         stored = [image.id for image in searcher.study("all").images]
@@ -80,11 +80,14 @@ def test_unreadable_files_are_skipped_with_their_reasons_and_no_path_is_stored(m
     rows = [{"image": name} for name in ("Doe_Jane.dcm", "Doe_John.dcm", "Doe_Jim.dcm")]
     manifest = index_rows(rows, model, tmp_path, skipped := Skipped())
     assert (manifest.studies, manifest.images) == (1, 1)
-    assert manifest.skipped == {"The file is not DICOM, PNG or JPEG": 1, "The file does not exist": 1}
+    assert manifest.skipped == {
+        "The file is not DICOM, PNG or JPEG: it is an HTML or XML page": 1,
+        "The file does not exist": 1,
+    }
     assert "Doe_John.dcm: The file is not DICOM, PNG or JPEG: it is an HTML" in str(skipped)
     stored = b"".join(file.read_bytes() for file in (tmp_path / "index").rglob("*") if file.is_file())
     assert b"Doe_J" not in stored
-    assert b"Synthetic^Phantom" not in stored
+    assert b"Demo^Subject" not in stored
 
 
 def test_a_run_that_finds_nothing_usable_changes_nothing(model, sample, tmp_path):
@@ -103,6 +106,7 @@ def test_a_run_that_finds_nothing_usable_changes_nothing(model, sample, tmp_path
 
 def test_a_second_run_encodes_what_changed_and_drops_what_is_gone(model, sample, tmp_path, monkeypatch):
     rows = sample_rows(sample)[:6]
+    rows = [row | {"patient_id": ""} for row in rows]  # a file is replaced by another patient's
     rows[1]["image"] = shutil.copy(rows[1]["image"], tmp_path / "changing.dcm")
     index_rows(rows[:5], model, tmp_path)
     encoded, encode = [], model.encode_pictures

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from helpers import sample_rows, write_table
+from helpers import png, sample_rows, write_table
 from radseek import Searcher
 from radseek.corpus import Corpus, Skipped
 from radseek.errors import InputError, RadseekError
@@ -59,7 +59,7 @@ def test_the_text_tower_suits_the_language(texts, tower):
 
 
 def test_without_a_split_column_no_patient_is_in_two_splits(sample, tmp_path):
-    rows = [row | {"patient_id": f"P{place % 60}"} for place, row in enumerate(sample_rows(sample))]
+    rows = [{"image": png(tmp_path), "report": f"Case {n}.", "patient_id": f"P{n % 60}"} for n in range(250)]
     studies = read_pairs(Corpus(path=write_table(tmp_path / "t.csv", rows)), ["train", "val", "test"], Skipped())
     assert len({(study.patient_id, study.split) for study in studies}) == 60
     assert {study.split for study in studies} == {"train", "val", "test"}
@@ -86,13 +86,14 @@ def test_training_opens_no_test_image_and_counts_unreadable_ones(sample, recipe,
         (8, {}, "too small to learn from"),
         (60, {"image": "missing.dcm"}, "too small to learn from"),
         (60, {"report": "Normal."}, "too uniform"),
-        (60, {"patient_id": "ANON", "split": "train"}, "1 patients"),
+        (60, {"patient_id": "ANON", "split": "train", "image": "../blank.png"}, "1 patients"),
     ],
 )
 def test_a_corpus_that_cannot_teach_is_refused_and_leaves_nothing(sample, recipe, tmp_path, count, change, cause):
+    (folder := png(tmp_path).parent / "corpus").mkdir()
     with pytest.raises(InputError, match=cause):
-        train_rows([row | change for row in sample_rows(sample)[:count]], recipe, tmp_path)
-    assert [each.name for each in tmp_path.iterdir()] == ["corpus.csv"]
+        train_rows([row | change for row in sample_rows(sample)[:count]], recipe, folder)
+    assert [each.name for each in folder.iterdir()] == ["corpus.csv"]
 
 
 def test_training_never_replaces_a_folder_that_holds_other_files(sample, recipe, tmp_path):

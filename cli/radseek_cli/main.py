@@ -1,13 +1,18 @@
 """The commands. Each imports its work when it runs, so that `--help` answers at once."""
 
+import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
 
 import radseek
 from radseek import terminal
 from radseek.errors import InputError
+
+if TYPE_CHECKING:
+    from radseek.corpus import Corpus
 
 app = App(
     name="radseek",
@@ -18,7 +23,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-CorpusPath = Annotated[Path, Parameter(help="A CSV table with image and report columns, or a folder of images.")]
+CorpusPath = Annotated[Path, Parameter(help="A folder or zip of images, or a table that lists them.")]
 ModelName = Annotated[str, Parameter(help="A folder that `radseek train` wrote, hf:NAME or open_clip:NAME.")]
 Switches = Annotated[
     list[str] | None, Parameter(name="--set", json_list=False, help="Change the recipe, as in loop.epochs=3.")
@@ -28,6 +33,27 @@ Host = Annotated[str, Parameter(help="The address to listen on. Any but loopback
 Port = Annotated[int, Parameter(help="The port to listen on; 0 takes a free one.")]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
 WorkFolder = Annotated[Path, Parameter(name="--dir", help="Where to keep the model and the index.")]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Reading:
+    reports: Annotated[Path | None, Parameter(help="A table of reports, or a folder of .txt, PDF or DICOM ones.")] = (
+        None
+    )
+    column: Annotated[
+        list[str] | None, Parameter(json_list=False, help="Name a column that cannot be told, as in report=Befund.")
+    ] = None
+    encoding: Annotated[str | None, Parameter(help="Of text files that are not UTF-8, such as gb18030.")] = None
+
+    def of(self, path: Path) -> "Corpus":
+        from radseek.corpus import Corpus
+        from radseek.corpus.columns import parse_choices
+
+        return Corpus(path=path, reports=self.reports, columns=parse_choices(self.column or ()), encoding=self.encoding)
+
+
+_AS_IT_COMES = Reading()
 
 
 @app.command(sort_key=0)
@@ -49,6 +75,7 @@ def up(
     corpus: CorpusPath,
     /,
     *,
+    reading: Reading = _AS_IT_COMES,
     folder: WorkFolder,
     recipe: RecipeName = "quick",
     host: Host = "127.0.0.1",
@@ -57,7 +84,35 @@ def up(
     """Train on your archive, evaluate, index and serve. Run again, it keeps the model and updates the index."""
     from radseek_cli.up import up
 
-    up(corpus, folder, recipe, host, port)
+    up(reading.of(corpus), folder, recipe, host, port)
+
+
+@app.command(sort_key=1.5)
+def check(
+    corpus: CorpusPath,
+    /,
+    *,
+    reading: Reading = _AS_IT_COMES,
+    out: Annotated[Path | None, Parameter(help="Also write the whole list to this CSV file.")] = None,
+) -> None:
+    """Say what an archive holds: what is paired, left unpaired and skipped, and why."""
+    from radseek_cli.check import check
+
+    check(reading.of(corpus), out)
+
+
+@app.command(sort_key=8)
+def fetch(*, out: Annotated[Path, Parameter(help="The folder to fill.")], recipe: RecipeName = "quick") -> None:
+    """Save a recipe's pretrained towers, for a machine without internet."""
+    # The hub's client reads these when it is imported. Links would not survive a USB stick.
+    os.environ.update(
+        HF_HUB_CACHE=str(out.absolute()), HF_HUB_DISABLE_SYMLINKS="1", HF_HUB_DISABLE_SYMLINKS_WARNING="1"
+    )
+    from radseek_training.fetch import fetch
+    from radseek_training.recipe_files import read_recipe
+
+    fetch(read_recipe(recipe))
+    print(f"The towers are in {out}. Copy that folder, and set HF_HUB_CACHE to it there.")
 
 
 @app.command(sort_key=2)
@@ -65,6 +120,7 @@ def train(
     corpus: CorpusPath,
     /,
     *,
+    reading: Reading = _AS_IT_COMES,
     out: Annotated[Path, Parameter(help="The model folder to write.")],
     recipe: Annotated[
         str | None, Parameter(help="quick (the default), best, textbook, finetune-clip, or a TOML file.")
@@ -85,7 +141,7 @@ def train(
     if not 0 <= seed < 2**32:
         raise InputError("--seed must be from 0 to 4294967295.")
     if validation := steps.train(
-        corpus, out, recipe, seed, switches=switches or (), start=start, shuffle_pairs=shuffle_pairs
+        reading.of(corpus), out, recipe, seed, switches=switches or (), start=start, shuffle_pairs=shuffle_pairs
     ):
         print(show_retrieval(validation, "val"))
 
@@ -95,6 +151,7 @@ def evaluate(
     corpus: CorpusPath,
     /,
     *,
+    reading: Reading = _AS_IT_COMES,
     model: ModelName,
     split: Annotated[str, Parameter(help="The split to measure on.")] = "test",
     as_json: AsJson = False,
@@ -108,7 +165,7 @@ def evaluate(
     """Print a model's recall and MRR in both directions, beside the level of chance."""
     from radseek_cli import steps
 
-    steps.evaluate(corpus, model, split, as_json=as_json, html=html, allow_overlap=allow_overlap)
+    steps.evaluate(reading.of(corpus), model, split, as_json=as_json, html=html, allow_overlap=allow_overlap)
 
 
 @app.command(sort_key=7)
@@ -116,6 +173,7 @@ def ablate(
     corpus: CorpusPath,
     /,
     *,
+    reading: Reading = _AS_IT_COMES,
     folder: Annotated[Path, Parameter(name="--dir", help="Where to keep the results. Run again, it does the rest.")],
     recipe: Annotated[list[str], Parameter(json_list=False, help="A recipe to measure; repeat it for several.")],
     switches: Switches = None,
@@ -132,17 +190,22 @@ def ablate(
 
     if seeds < 1:
         raise InputError("--seeds must be 1 or more.")
-    steps.ablate(corpus, recipe, switches or (), changes or (), seeds, split, folder, as_json=as_json)
+    steps.ablate(reading.of(corpus), recipe, switches or (), changes or (), seeds, split, folder, as_json=as_json)
 
 
 @app.command(sort_key=4)
 def index(
-    corpus: CorpusPath, /, *, model: ModelName, out: Annotated[Path, Parameter(help="The index to make or update.")]
+    corpus: CorpusPath,
+    /,
+    *,
+    reading: Reading = _AS_IT_COMES,
+    model: ModelName,
+    out: Annotated[Path, Parameter(help="The index to make or update.")],
 ) -> None:
     """Encode an archive into an index. Run again, it encodes only what has changed."""
     from radseek_cli import steps
 
-    steps.index(corpus, model, out)
+    steps.index(reading.of(corpus), model, out)
 
 
 @app.command(sort_key=5)
@@ -165,7 +228,7 @@ def serve(
 def search(
     *,
     image: Annotated[
-        list[Path] | None, Parameter(consume_multiple=True, help="The DICOM, PNG or JPEG files of one study.")
+        list[Path] | None, Parameter(consume_multiple=True, help="The files, folder or zip of one study.")
     ] = None,
     text: Annotated[str | None, Parameter(allow_leading_hyphen=True, help="A report, or a few words.")] = None,
     index: Annotated[Path | None, Parameter(help="Search this index folder.")] = None,

@@ -42,7 +42,7 @@ def radiograph(pixels: Pixels, name: str, *, inverted: bool = False) -> Dataset:
     dataset.StudyInstanceUID, dataset.SeriesInstanceUID, dataset.SOPInstanceUID = (
         uid.generate_uid(entropy_srcs=["radseek phantom", level, name]) for level in ("study", "series", "instance")
     )
-    dataset.PatientName, dataset.PatientID, dataset.AccessionNumber = "Synthetic^Phantom", f"P{name}", name
+    dataset.PatientName, dataset.PatientID, dataset.AccessionNumber = "Demo^Subject", f"P{name}", name
     dataset.Modality, dataset.BodyPartExamined, dataset.ViewPosition = "CR", "CHEST", "PA"
     dataset.WindowCenter, dataset.WindowWidth = 2048, 4096
     stored, photometric = (4095 - pixels, "MONOCHROME1") if inverted else (pixels, "MONOCHROME2")

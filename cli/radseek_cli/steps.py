@@ -1,7 +1,7 @@
 """Train, evaluate and index, with progress on standard error and results on standard output."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ log = logging.getLogger("radseek.cli")
 
 
 def train(
-    corpus: Path,
+    corpus: Corpus,
     out: Path,
     recipe_name: str | None,
     seed: int = 0,
@@ -43,15 +43,13 @@ def train(
         recipe = usual_recipe(model, switches)
 
     with _listing_skipped() as skipped, progress_bars() as observer:
-        card = train(
-            Corpus(path=corpus), out, recipe, skipped, seed, observer, start=model, shuffle_pairs=shuffle_pairs
-        )
+        card = train(corpus, out, recipe, skipped, seed, observer, start=model, shuffle_pairs=shuffle_pairs)
     print(f"Trained on {card.studies:,} studies with {card.pictures:,} images; the model is in {out}.")
     return card.validation
 
 
 def evaluate(
-    corpus: Path,
+    corpus: Corpus,
     model_name: str,
     split: str,
     *,
@@ -66,7 +64,7 @@ def evaluate(
         raise InputError(f"--html needs a file's name in a folder that exists, not {html}.")
     model = open_model(model_name)
     with _listing_skipped() as skipped, progress_bars() as observer:
-        outcome = evaluate(Corpus(path=corpus), model, split, skipped, observer, allow_overlap=allow_overlap)
+        outcome = evaluate(corpus, model, split, skipped, observer, allow_overlap=allow_overlap)
     print(outcome.figures.model_dump_json() if as_json else show_evaluation(outcome.figures), flush=True)
     if html:
         from radseek_training.evaluation.page import evaluation_page
@@ -76,7 +74,7 @@ def evaluate(
 
 
 def ablate(
-    corpus: Path,
+    corpus: Corpus,
     recipes: Sequence[str],
     switches: Sequence[str],
     changes: Sequence[str],
@@ -89,30 +87,30 @@ def ablate(
     from radseek_training.ablation import run_trials, show_trials, variants
 
     chosen, trials = variants(recipes, switches, changes), []
-    for trial in run_trials(Corpus(path=corpus), chosen, seeds, split_name(split), folder):
+    for trial in run_trials(corpus, chosen, seeds, split_name(split), folder):
         trials.append(trial)
         log.info("Trial %d of %d is done: %s, seed %d.", len(trials), seeds * len(chosen), trial.variant, trial.seed)
     print("\n".join(trial.model_dump_json() for trial in trials) if as_json else show_trials(trials))
 
 
-def index(corpus: Path, model_name: str, out: Path) -> None:
+def index(corpus: Corpus, model_name: str, out: Path) -> None:
     from radseek.index.folder import IndexFolder
     from radseek_indexer.build import build_index
 
     model = open_model(model_name)
     log.info("Indexing with the towers on %s.", model.runtime)
-    with _listing_skipped() as skipped, progress_bars() as observer:
-        built = build_index(Corpus(path=corpus), model, IndexFolder(out.absolute()), skipped, observer)
+    with _listing_skipped(Skipped.account) as skipped, progress_bars() as observer:
+        built = build_index(corpus, model, IndexFolder(out.absolute()), skipped, observer)
     counts = f"{built.studies:,} studies, with {built.images:,} images and {built.reports:,} reports"
     print(f"Indexed {counts}; skipped {skipped.counts.total():,}. The index is in {out}.")
 
 
 @contextmanager
-def _listing_skipped() -> Iterator[Skipped]:
+def _listing_skipped(show: Callable[[Skipped], str] = str) -> Iterator[Skipped]:
     """Also after a failure, which the list often explains."""
     skipped = Skipped()
     try:
         yield skipped
     finally:
-        if skipped.counts:
-            log.warning("%s", skipped)
+        if text := show(skipped):
+            log.warning("%s", text)

@@ -8,12 +8,16 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from radseek.corpus import Corpus
 from radseek.errors import InputError
 from radseek.model.config import CONFIG
 from radseek.terminal import progress_bars
 from radseek_cli import sample, steps
+from radseek_cli.check import check
 from radseek_service import server
 from radseek_service.settings import Settings, read_settings
+from radseek_training.estimate import estimate_minutes
+from radseek_training.recipe_files import read_recipe
 
 log = logging.getLogger("radseek.cli")
 
@@ -25,25 +29,35 @@ def demo(folder: Path, recipe: str, host: str, port: int) -> None:
         if not archive.exists():
             with progress_bars() as observer:
                 sample.write_sample(archive, observer=observer)
-        steps.train(archive / sample.TABLE, model, recipe)
+        steps.train(Corpus(path=archive / sample.TABLE), model, recipe)
 
     log.info("The sample is synthetic: drawn chest phantoms, not patients. It shows the workings, not the quality.")
-    _serve(archive / sample.TABLE, folder, host, port, prepare, str(archive / sample.QUERY_IMAGE), sample.QUERY_TEXT)
+    _serve(
+        Corpus(path=archive / sample.TABLE),
+        folder,
+        host,
+        port,
+        prepare,
+        str(archive / sample.QUERY_IMAGE),
+        sample.QUERY_TEXT,
+    )
 
 
-def up(corpus: Path, folder: Path, recipe: str, host: str, port: int) -> None:
+def up(corpus: Corpus, folder: Path, recipe: str, host: str, port: int) -> None:
     def prepare(model: Path) -> None:
+        settings, studies = read_recipe(recipe), check(corpus)
+        log.info("Training and indexing will take roughly %d minutes.", estimate_minutes(studies, settings))
         steps.train(corpus, model, recipe)
         try:
             steps.evaluate(corpus, str(model), "test")
         except InputError as error:  # too few test studies, or trained patients among them
-            log.warning("The model has not been measured. %s", error)
+            log.warning("The model has not been measured. %s.", str(error).partition(". ")[0])
 
     _serve(corpus, folder, host, port, prepare, "IMAGE.dcm", "left pleural effusion")
 
 
 def _serve(
-    corpus: Path, folder: Path, host: str, port: int, prepare: Callable[[Path], None], image: str, text: str
+    corpus: Corpus, folder: Path, host: str, port: int, prepare: Callable[[Path], None], image: str, text: str
 ) -> None:
     """`prepare` makes the model, where there is none yet; `image` and `text` go into the examples."""
     given = read_settings()

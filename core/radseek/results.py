@@ -61,6 +61,7 @@ class IndexInfo(BaseModel, frozen=True):
     images: int
     reports: int = Field(description="Studies that have a report.")
     skipped: dict[str, int] = Field(description="What the indexer could not use, counted by reason.")
+    unpaired: dict[str, int] = Field(description="Images and reports that are indexed alone, counted by reason.")
     model: str = Field(description="The model's fingerprint.")
     key_frames: int = Field(description="How many frames of a series or a cine loop the model reads.")
     runtime: Runtime

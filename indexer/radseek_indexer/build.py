@@ -51,7 +51,10 @@ def rebuild_index(folder: IndexFolder, observer: Observer = unobserved) -> Manif
 def _build(corpus: Corpus, model: Model, folder: IndexFolder, skipped: Skipped, observer: Observer) -> Manifest:
     previous = folder.readable_manifest()
     frames = model.framing.frames
-    studies = [replace(study, images=tuple(key_files(study.images, frames))) for study in corpus.read(skipped)]
+    studies = [
+        replace(study, images=tuple(key_files(study.images, frames)))
+        for study in corpus.read(skipped, observer=observer)
+    ]
     with closing(Store(folder.store, create=True)) as store:
         records = _encode(studies, model, store, skipped, observer)
         manifest = _describe(records, corpus, model, skipped)
@@ -103,6 +106,7 @@ def _describe(records: Sequence[StudyRecord], corpus: Corpus, model: Model, skip
         images=sum(len(record.pictures) for record in records),
         reports=sum(record.report is not None for record in records),
         skipped=skipped.counts,
+        unpaired=skipped.unpaired.counts,
     )
 
 

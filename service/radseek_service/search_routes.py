@@ -38,7 +38,7 @@ def _body(content: dict[str, Any]) -> dict[str, Any]:
 
 
 _FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
-_FILES = {"type": "array", "items": _FILE, "description": "DICOM, PNG or JPEG: the views or slices of one study."}
+_FILES = {"type": "array", "items": _FILE, "description": "DICOM, PNG, JPEG or zip: one study's views or slices."}
 _IMAGE_BODY = _body(
     {
         "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _FILES}}},

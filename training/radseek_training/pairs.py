@@ -121,6 +121,7 @@ def squares(
 ) -> Iterator[tuple[int, Pixels]]:
     """Each picture, with the place of its study."""
     files = [(owner, file) for owner, study in enumerate(studies) for file in key_files(study.images, framing.frames)]
+    study, seen = -1, set[bytes]()
     with Decoders.for_files(len(files)) as decoders:
         outcomes = track(
             decoders.map(render_squares, (file for _, file in files), framing), len(files), stage, observer
@@ -128,5 +129,9 @@ def squares(
         for outcome, (owner, file) in zip(outcomes, files, strict=True):
             if isinstance(outcome, InputError):
                 skipped.add(file.locator, str(outcome))
-            else:
-                yield from ((owner, square) for square in outcome)
+                continue
+            study, seen = owner, seen if owner == study else set[bytes]()
+            for square in outcome:
+                if (pixels := square.tobytes()) not in seen:  # a picture that a study has twice counts once
+                    seen.add(pixels)
+                    yield owner, square

@@ -87,7 +87,7 @@ def _timm(
 ) -> tuple[config.Timm, config.Colours, TimmMaps, list[Tensor]]:
     """With the maps that it gives for a blank picture. No `blocks` means the last."""
     arguments: dict[str, Any] = recipe.arguments
-    with fetching(recipe.tower), torch.no_grad():
+    with fetching(recipe.tower, remote=recipe.pretrained), torch.no_grad():
         model: Any = timm.create_model(recipe.tower, pretrained=recipe.pretrained, **arguments).eval()
         trained, blank = model.pretrained_cfg, torch.zeros(1, 3, side, side)
         depth = len(model.forward_intermediates(blank, intermediates_only=True))

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from radseek.corpus import Corpus, Skipped, Study
 from radseek.digest import digest
-from radseek.images.header import read_header
 
 
 def read_pairs(corpus: Corpus, splits: Collection[str], skipped: Skipped) -> list[Study]:
     """The studies of these splits that have images and a report, each with its patient and split filled in."""
     pairs = [
-        replace(study, patient_id=_patient(study))
+        replace(study, patient_id=study.patient_id or study.id)
         for study in corpus.read(skipped, splits)
         if study.images and study.text
     ]
@@ -23,7 +22,3 @@ def read_pairs(corpus: Corpus, splits: Collection[str], skipped: Skipped) -> lis
 def split_of(patient_id: str) -> str:
     """Eight patients in ten train. The id alone decides, so nobody changes sides as an archive grows."""
     return {0: "test", 1: "val"}.get(int(digest("split", patient_id), 16) % 10, "train")
-
-
-def _patient(study: Study) -> str:
-    return study.patient_id or read_header(study.images[0]).patient_id or study.id

@@ -1,8 +1,7 @@
 """What a corpus is made of."""
 
-import re
-from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from radseek.digest import digest
 from radseek.images.source import Source
@@ -25,22 +24,9 @@ class Study:
         return digest(self.id, self.text or "", self.patient_id, self.split, *files)
 
 
-@dataclass
-class Skipped:
-    """What could not be used: a count for each reason, and a few examples."""
-
-    counts: Counter[str] = field(default_factory=Counter)
-    examples: dict[str, list[str]] = field(default_factory=dict)
-
-    def add(self, what: str, message: str) -> None:
-        # A message is "reason (particulars). Remedy." or "reason: particulars."
-        reason = re.split(r" \(|: |\. |\.$", message, maxsplit=1)[0]
-        self.counts[reason] += 1
-        if self.counts[reason] <= 3:
-            self.examples.setdefault(reason, []).append(f"{what}: {message}")
-
-    def __str__(self) -> str:
-        lines = [f"Skipped {self.counts.total():,}:"] if self.counts else []
-        for reason, count in self.counts.most_common():
-            lines += [f"  {count:,} x {reason}", *(f"      {example}" for example in self.examples[reason])]
-        return "\n".join(lines)
+def summarise(studies: Sequence[Study]) -> str:
+    paired, images = sum(bool(s.images and s.text) for s in studies), sum(bool(s.images) for s in studies)
+    return (
+        f"Found {len(studies):,} studies, with {sum(len(study.images) for study in studies):,} image files: "
+        f"{paired:,} paired, {images - paired:,} with images alone, and {len(studies) - images:,} with a report alone."
+    )

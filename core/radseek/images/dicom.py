@@ -53,12 +53,8 @@ def read_dataset_lazily(file: BinaryIO, *, stop_before_pixels: bool = False) -> 
 
 def open_image(data: bytes) -> DicomImage:
     dataset = read_dataset_lazily(BytesIO(data))
-    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
-    keyword = next((keyword for keyword in _PIXEL_KEYWORDS if keyword in dataset), None)
-    if keyword is None:
-        raise InputError(_why_no_pixels(kind))
-    if kind in _NOT_PICTURES:
-        raise InputError(f"The DICOM file is not a diagnostic image: its class is {kind.name}.")
+    keyword = next((keyword for keyword in _PIXEL_KEYWORDS if keyword in dataset), "")
+    check_is_picture(sop_class(dataset), has_pixels=bool(keyword))
     if not dataset.get("Rows") or not dataset.get("Columns"):
         raise InputError("The DICOM file has pixel data, but does not say how many rows and columns.")
     check_size(dataset.Rows, dataset.Columns)
@@ -66,10 +62,19 @@ def open_image(data: bytes) -> DicomImage:
     return DicomImage(dataset, syntax, keyword, _find_pixels(dataset, keyword, data, syntax))
 
 
-def _why_no_pixels(kind: uid.UID | None) -> str:
-    if kind and kind.keyword and "Image" not in kind.name:
-        return f"The DICOM file has no pixel data: its class is {kind.name}."
-    return "The DICOM file has no pixel data: it is cut off, or was saved without its pixels. Export it again."
+def sop_class(dataset: Dataset) -> uid.UID | None:
+    return dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")  # type: ignore[no-any-return]
+
+
+def check_is_picture(kind: uid.UID | None, *, has_pixels: bool) -> None:
+    if kind and kind in _NOT_PICTURES:
+        raise InputError(f"The DICOM file is not a diagnostic image: its class is {kind.name}.")
+    if not has_pixels and kind and kind.keyword and "Image" not in kind.name:
+        raise InputError(f"The DICOM file has no pixel data: its class is {kind.name}.")
+    if not has_pixels:
+        raise InputError(
+            "The DICOM file has no pixel data: it is cut off, or was saved without its pixels. Export it again."
+        )
 
 
 def _syntax_as_read(dataset: Dataset) -> uid.UID:

@@ -9,6 +9,7 @@ from radseek.errors import InputError, RadseekError
 from radseek.images.dicom import is_dicom, is_uncompressed, open_image
 from radseek.images.display import render_frame
 from radseek.images.framing import KEY_FRAMES, Framing
+from radseek.images.header import why_no_image
 from radseek.images.picture import Picture, Pixels
 from radseek.images.raster import JPEG, PNG, render_raster
 from radseek.images.series import key_frames
@@ -17,8 +18,6 @@ from radseek.images.source import Source
 # pydicom quotes header values, patients' names among them, when it warns about them.
 warnings.filterwarnings("ignore", module="pydicom")
 logging.getLogger("pydicom").disabled = True
-
-_OTHER_FORMATS = {b"<": "an HTML or XML page", b"%PDF": "a PDF", b"PK": "a zip file", b"{": "JSON", b"GIF8": "a GIF"}
 
 
 def render(data: bytes, side: int, frames: int = KEY_FRAMES) -> list[Picture]:
@@ -30,11 +29,7 @@ def render(data: bytes, side: int, frames: int = KEY_FRAMES) -> list[Picture]:
     if data.startswith((PNG, JPEG)):
         with _blaming("PNG" if data.startswith(PNG) else "JPEG"):
             return [render_raster(data, side)]
-    if not data:
-        raise InputError("The file is empty.")
-    start = data[:256].lstrip(b"\xef\xbb\xbf \t\r\n")
-    found = next((f": it is {name}" for magic, name in _OTHER_FORMATS.items() if start.startswith(magic)), "")
-    raise InputError(f"The file is not DICOM, PNG or JPEG{found}.")
+    raise InputError(why_no_image(data[:256]))
 
 
 def render_squares(source: Source, framing: Framing) -> list[Pixels]:

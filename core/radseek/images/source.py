@@ -17,6 +17,10 @@ class Source(Protocol):
     def locator(self) -> str:
         """Names the file, to the user and from one build to the next."""
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+
     def stamp(self) -> str:
         """Changes whenever the content may have."""
 
@@ -32,6 +36,10 @@ class DiskFile:
     @property
     def locator(self) -> str:
         return str(self.path)
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
 
     def stamp(self) -> str:
         try:
@@ -66,6 +74,10 @@ class DiskFile:
 class MemoryFile:
     locator: str
     data: bytes = field(repr=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
 
     def stamp(self) -> str:
         return ""

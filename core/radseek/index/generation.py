@@ -29,6 +29,7 @@ class Manifest(BaseModel, frozen=True):
     images: int
     reports: int
     skipped: dict[str, int]
+    unpaired: dict[str, int]
     checksums: dict[str, str] = {}
 
 

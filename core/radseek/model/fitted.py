@@ -66,8 +66,8 @@ class FittedSpace:
     def finish_report(self, report: Report, reading: Vectors) -> Vectors:
         look, findings = np.split(reading, [self.look])
         # The look was fitted on whole reports, and knows only their words; but it tells left from right better.
-        brevity = (0.5 if any(map(SIDE.search, report.findings)) else 0.8) / len(report.statements) ** 2
-        phrase = 1 - (1 - self.novelty(report)) * (1 - brevity) if report.findings else 0
+        phrase = 1 - (1 - self.novelty(report)) * (1 - 0.8 / len(report.statements) ** 2) if report.findings else 0
+        phrase = min(phrase, 0.5) if any(map(SIDE.search, report.findings)) else phrase
         # A report also says what is absent; a phrase does not.
         findings = normalise(findings + phrase * self._findings.usual)
         weight = _IN_REPORTS + _IN_PHRASES * phrase

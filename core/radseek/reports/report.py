@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from radseek.errors import InputError
+from radseek.reports.identifiers import blank_identifiers
 from radseek.reports.sections import Role, Section, find_sections
 from radseek.reports.statements import Stance, Statement, find_sentences, find_statements
 
@@ -39,8 +40,14 @@ class Report:
             )
 
     @cached_property
+    def readable(self) -> str:
+        """The text, with spaces for ids, dates and signatures: a model would match them with marks in the pictures."""
+        blanked = blank_identifiers(self.text)
+        return blanked if any(map(str.isalnum, blanked)) else self.text
+
+    @cached_property
     def sections(self) -> list[Section]:
-        worded = [s for s in find_sections(self.text) if any(map(str.isalnum, self.text[s.start : s.end]))]
+        worded = [s for s in find_sections(self.text) if any(map(str.isalnum, self.readable[s.start : s.end]))]
         return worded or [Section(Role.UNHEADED, 0, len(self.text))]
 
     @cached_property
@@ -57,8 +64,8 @@ class Report:
     def body(self) -> str:
         """The text that is read, never empty. Reports with the same body count as identical."""
         if any(section.role.states_nothing for section in self.read_sections):
-            return " ".join(self.text.split())  # with its headings: "HISTORY: cancer" is not the finding "cancer"
-        return "\n".join(" ".join(self.text[s.start : s.end].split()) for s in self.read_sections)
+            return " ".join(self.readable.split())  # with its headings: "HISTORY: cancer" is not the finding "cancer"
+        return "\n".join(" ".join(self.readable[s.start : s.end].split()) for s in self.read_sections)
 
     @property
     def history(self) -> str:
@@ -75,7 +82,7 @@ class Report:
         return [
             Sentence(start, end, section.role, self._statements(section, start, end))
             for section in self.sections
-            for start, end in find_sentences(self.text, section.start, section.end)
+            for start, end in find_sentences(self.readable, section.start, section.end)
         ]
 
     @cached_property
@@ -83,7 +90,7 @@ class Report:
         """The statements of the body."""
         roles = {section.role for section in self.read_sections}
         found = [each for sentence in self.sentences if sentence.role in roles for each in sentence.statements]
-        return found or [Statement(self.text, 0, Stance.CONTEXT)]
+        return found or [Statement(self.readable, 0, Stance.CONTEXT)]
 
     @cached_property
     def findings(self) -> list[str]:
@@ -91,9 +98,9 @@ class Report:
         return list(dict.fromkeys(s.text for s in self.statements if s.stance in (Stance.AFFIRMED, Stance.DOUBTED)))
 
     def _under(self, role: Role) -> str:
-        return "\n".join(self.text[each.start : each.end] for each in self.sections if each.role is role)
+        return "\n".join(self.readable[each.start : each.end] for each in self.sections if each.role is role)
 
     def _statements(self, section: Section, start: int, end: int) -> tuple[Statement, ...]:
         if section.role.states_nothing:
-            return (Statement(self.text[start:end], start, Stance.CONTEXT),)
-        return tuple(find_statements(self.text, start, end))
+            return (Statement(self.readable[start:end], start, Stance.CONTEXT),)
+        return tuple(find_statements(self.readable, start, end))

@@ -1,0 +1,100 @@
+"""Reports that are files of their own: text, PDF, DICOM structured reports, and PDFs within DICOM."""
+
+import re
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import PurePath
+
+from pydicom import Dataset, dcmread
+
+from radseek.corpus.row import Row
+from radseek.errors import InputError
+from radseek.images.header import Header
+from radseek.images.source import Source
+from radseek.reports.identifiers import ACCESSION, PATIENT_ID
+
+SUFFIXES = (".txt", ".pdf")
+_ACCESSION, _PATIENT_ID = (
+    re.compile(rf"(?:^|[\t|]|[ ]{{2}})[ ]*(?:{label})[ \t]*[:：][ \t]*([a-z\d._-]*\d[a-z\d_-]*)", re.I | re.M | re.X)
+    for label in (ACCESSION, PATIENT_ID)
+)
+_NO_REPORT = re.compile(r"dose|consent|requisition|request|referral|protocol|剂量|同意书|申请单", re.IGNORECASE)
+_UNHEADED = {"finding", "report text", "text", "narrative", "section heading", ""}
+
+
+def read_file(source: Source, encoding: str | None) -> Row:
+    """A text file or a PDF. Its name identifies it, unless it states an accession number."""
+    name, data = PurePath(source.locator), source.read()
+    try:
+        text = _pdf_text(data) if name.suffix.lower() == ".pdf" else data.decode(encoding or "utf-8")
+    except UnicodeError as error:
+        raise InputError(f"The file is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.") from error
+    except LookupError as error:
+        raise InputError(f"There is no encoding named {encoding}.") from error
+    text = _tidy(text)
+    accessions, patients = (list(dict.fromkeys(pattern.findall(text))) for pattern in (_ACCESSION, _PATIENT_ID))
+    if len(patients) > 1:
+        raise InputError("The file holds the reports of several patients. Give each a file of its own.")
+    # Of several accession numbers, some may be those of earlier studies.
+    accession = accessions[0] if len(accessions) == 1 else ""
+    return Row(source.locator, report=text, file_name=name.stem, accession=accession, patient_id="".join(patients))
+
+
+def read_dicom(source: Source, header: Header) -> Row:
+    data = source.read()
+    try:
+        dataset = dcmread(BytesIO(data), force=True)
+        title, pdf = str(dataset.get("DocumentTitle") or _concept(dataset)), dataset.get("EncapsulatedDocument")
+        text = "\n".join(_narrative(dataset))
+        draft = dataset.get("VerificationFlag") == "UNVERIFIED" or dataset.get("CompletionFlag") == "PARTIAL"
+    except Exception as error:  # the parser raises nearly every type on damaged data
+        raise InputError("The DICOM file is damaged or cut off. Export it again.") from error
+    if _NO_REPORT.search(title):
+        raise InputError("The document is no report: its title is that of a form or a protocol.")
+    if not pdf and not text:
+        raise InputError("The structured report has no text, only measurements or references.")
+    return Row(
+        source.locator,
+        report=_tidy(_pdf_text(pdf) if pdf else text),
+        study_uid=header.study_uid,
+        accession=header.accession,
+        patient_id=header.patient_id,
+        names=(header.patient_name,),
+        date=header.date,
+        status="preliminary" if draft else "corrected" if "PredecessorDocumentsSequence" in dataset else "",
+    )
+
+
+def _narrative(item: Dataset, heading: str = "") -> Iterator[str]:
+    """The text of a structured report's tree (DICOM PS3.3, C.17.3), without who observed it and when."""
+    for child in item.get("ContentSequence") or []:
+        if child.get("RelationshipType") in ("CONTAINS", "INFERRED FROM", "HAS PROPERTIES"):
+            name = _concept(child)
+            # A section's text often repeats its name.
+            new = name.lower() not in _UNHEADED and name.lower().rstrip("s") != heading.lower().rstrip("s")
+            lines = [str(child.TextValue)] if child.get("TextValue") else []
+            if lines := lines + list(_narrative(child, name if new else heading)):
+                yield f"{name}: " * new + "\n".join(lines)
+
+
+def _concept(item: Dataset) -> str:
+    return "".join(str(code.get("CodeMeaning") or "") for code in item.get("ConceptNameCodeSequence") or [])
+
+
+def _pdf_text(data: bytes) -> str:
+    import pypdfium2
+
+    try:
+        with pypdfium2.PdfDocument(data) as document:
+            text = "\n".join(page.get_textpage().get_text_bounded() for page in document)
+    except pypdfium2.PdfiumError as error:
+        raise InputError("The PDF is damaged, or protected by a password.") from error
+    if not text.strip():
+        raise InputError("The PDF has no text layer. Run OCR on it first.")
+    return text
+
+
+def _tidy(text: str) -> str:
+    if not (text := text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()):
+        raise InputError("The file is empty.")
+    return text
