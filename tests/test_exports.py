@@ -203,7 +203,7 @@ def test_public_dicom_files_are_images_reports_or_skipped_as_listed(outside_data
         ("SMITH^JOHN^A", "Smith, John has a blacksmith's lung. Told john.", "# has a blacksmith's lung. Told #."),
         ("Small^Amy", "Ms. Small has a small nodule. Small effusion.", "# has a small nodule. Small effusion."),
         ("Wang^XiaoDong=王^小东", "王小东，男。已告知王先生。", "#，男。已告知#先生。"),
-        ("Müller^Zoë", "ZOË MÜLLER: normal.", "#: normal."),
+        ("Mu\u0308ller^Zoë", "ZOË MÜLLER: normal.", "#: normal."),
         (
             "",
             "Patient name: Ann Lee  DOB: 1/2/1950\nAddress: 5 Elm St\nClear.",

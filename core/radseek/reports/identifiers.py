@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import permutations
+from unicodedata import normalize
 
 MASK = "[removed]"
 
@@ -54,6 +55,7 @@ def blank_identifiers(text: str) -> str:
 
 def mask_person(text: str, names: Iterable[str]) -> str:
     """Without these names of its patient, or a name, birth date or address that stands under such a label."""
+    text, names = normalize("NFC", text), [normalize("NFC", name) for name in names]
     lowered = text.casefold()
     for name in sorted({group for name in names for group in name.split("=")}, key=lambda name: (-len(name), name)):
         if (parts := re.findall(r"[^\W\d_]+", name)[:4]) and any(_may_hold(lowered, part) for part in parts):
