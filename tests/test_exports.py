@@ -20,7 +20,7 @@ from radseek.images import query
 from radseek.images.series import key_files
 from radseek.images.source import files_in
 from radseek.reports import Report
-from radseek.reports.identifiers import mask_person
+from radseek.reports.names import mask_person
 
 
 def test_up_pairs_a_messy_export_rightly_and_keeps_no_name(sample, recipe, tmp_path):
@@ -209,6 +209,14 @@ def test_public_dicom_files_are_images_reports_or_skipped_as_listed(outside_data
             "Patient name: Ann Lee  DOB: 1/2/1950\nAddress: 5 Elm St\nClear.",
             "Patient name: #  DOB: #\nAddress: #\nClear.",
         ),
+        ("GARCIA^JOSE=张三 ZHANG", "José García, 张三. Garcia fracture.", "#, #. Garcia fracture."),
+        ("Li^Na=张^力", "Li Na: linear. 张力性气胸。", "#: linear. 张力性气胸。"),
+        ("", "Patient Name: John Smith DOB 01/02/1950. Large mass.", "Patient Name: # DOB #. Large mass."),
+        (
+            "",
+            "Patient: 65 year old with a mass.\n姓名：张三，右肺结节。",
+            "Patient: 65 year old with a mass.\n姓名：#，右肺结节。",
+        ),
         ("", "姓名：李四 性别：男\n心影增大。", "姓名：# 性别：男\n心影增大。"),
     ],
 )
@@ -227,6 +235,12 @@ def test_a_patients_name_is_masked_and_the_findings_are_not(name, text, masked):
 )
 def test_the_model_reads_no_id_date_or_signature(text):
     assert Report(text).body == "A 1.2 x 3.4 cm nodule at T10/11."
+
+
+@pytest.mark.parametrize("start", ["Exam date: 2024-03-01. ", "Dictated by John Brown. ", "Radiologist: Ann Lee\n"])
+def test_a_label_takes_no_finding_with_it(start):
+    findings = "Verified by CT to be calcified. Fractures of T10-11-12 and ribs 9/10/11."
+    assert Report(start + findings).body.lstrip(". ") == findings
 
 
 def test_offline_and_without_towers_the_message_says_what_to_do(sample, tmp_path):

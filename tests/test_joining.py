@@ -21,12 +21,14 @@ def test_versions_lines_and_shared_reports_as_a_ris_keeps_them(join):
     rows = [
         {"accession": "1", "status": "Final", "report": "Final."},
         {"accession": "1", "status": "prelim", "report": "Early."},
-        {"accession": "1", "status": "Addendum", "report": "Also a rib."},
+        {"accession": "1", "status": "Addended", "report": "ADDENDUM: Also a rib."},
         {"accession": "2", "status": "F", "report": "Final."},
         {"accession": "2", "status": "C", "report": "Corrected."},
+        {"accession": "3", "status": "Final", "report": "Cancelled."},
         {"accession": "3", "status": "已取消", "report": "Cancelled."},
         {"accession": "4", "line": "10", "report": "IMPRESSION: Tenth."},
         {"accession": "4", "line": "2", "report": "FINDINGS: Second."},
+        {"line": "3", "report": "None"},
         {"accession": "5; 6", "report": "Both."},
         {"accession": "7", "report": "One."},
         {"accession": "7", "report": "Another."},
@@ -36,13 +38,13 @@ def test_versions_lines_and_shared_reports_as_a_ris_keeps_them(join):
         "1": "Final.\nADDENDUM: Also a rib.",
         "2": "Corrected.",
         "3": None,
-        "4": "FINDINGS: Second.\nIMPRESSION: Tenth.",
+        "4": "FINDINGS: Second.\nNone\nIMPRESSION: Tenth.",
         "5": "Both.",
         "6": "Both.",
         "7": None,
     }
     assert alone == ["Another.", "One."]
-    assert "1 x The report is cancelled" in account
+    assert "2 x The report is cancelled" in account
     assert "1 x A study has different reports" in account
 
 
@@ -56,6 +58,7 @@ LONG = {"AccessionNumber": "1234567890123456"}
         ({"StudyInstanceUID": "1.2.3"}, {"Study Instance UID": "1.2.3"}),
         ({}, {"study_id": "1"}),
         ({}, DAY),
+        ({}, DAY | {"exam": "XR Chest 2 views", "study_id": "unrelated"}),
         ({}, DAY | {"modality": "XR", "body part": "胸部"}),
         ({"AccessionNumber": "0012"}, DAY | {"accession": "12"}),
         (LONG, DAY | {"accession": "1.23457E+15"}),
@@ -85,6 +88,18 @@ def test_what_is_sure_is_paired(join, header, row):
         ({"1": {}}, [DAY | {"body_part": "Knee"}], "body part"),
         ({"1": {}}, [DAY | {"exam": "CT CHEST W/O CONTRAST"}], "modality"),
         ({"1": {}}, [DAY | {"report": "EXAM: CT of the chest.\nCOMPARISON: Radiograph.\nClear."}], "modality"),
+        ({"1": {}}, [DAY | {"report": "FINAL REPORT\nChest CT with contrast\nFINDINGS: Clear."}], "modality"),
+        ({"1": {}}, [DAY | {"exam": "XR Femur"}], "body part"),
+        ({"1": {}}, [DAY | {"exam": "胸部平扫"}], "modality"),
+        ({"1": {"BodyPartExamined": "", "StudyDescription": "KNEE RIGHT"}}, [DAY | {"exam": "Left knee"}], "body part"),
+        ({"1": {}}, [{"accession": "1", "name": "Bond, Robert", "date": "2019-01-05"}], "name and date"),
+        ({"1": {}}, [{"accession": "1", "study_uid": "1.9", "patient_id": "P1"}], "UID contradicts"),
+        ({"1001": {}, "234": {}}, [{"accession": "CT 1001"}, {"accession": "1,234"}], "No images have"),
+        (
+            {n: {"StudyInstanceUID": "1.2", "PatientID": "TEMP", "PatientName": n} for n in ("Ames", "Bond")},
+            [{"accession": "Ames"}],
+            "differ in their",
+        ),
         ({"1": {}}, [DAY, DAY], "several reports"),
         ({"1": {}, "2": {"PatientID": "P1"}}, [DAY], "several studies"),
         ({"1": {"StudyDate": "20240304"}}, [DAY | {"date": "03/04/2024"}], "day and month"),
@@ -96,9 +111,19 @@ def test_what_is_in_doubt_is_kept_unpaired_with_its_reason(join, images, rows, r
     assert reason in account
 
 
-def test_a_table_of_images_that_contradicts_their_header_pairs_nothing(tmp_path):
+def test_a_files_name_joins_only_within_its_folder_and_never_against_what_it_states(tmp_path):
+    for file, name in (("alice/chest.dcm", "A1"), ("x", "A2")):
+        save_image(tmp_path / "e" / file, name)
+    (tmp_path / "r/bob").mkdir(parents=True)
+    (tmp_path / "r/bob/chest.txt").write_text("Of Bob.")
+    (tmp_path / "r/A2.txt").write_text("Accession: A1\nOf whom?")
+    assert read_export(tmp_path / "e", tmp_path / "r")[0] == {"chest.dcm": None, "x": None}
+
+
+@pytest.mark.parametrize("claim", [{"patient_id": "P2"}, {"accession": "2"}, {"study_uid": "1.9"}])
+def test_a_table_of_images_that_contradicts_their_header_pairs_nothing(tmp_path, claim):
     save_image(tmp_path / "a")
-    table = write_table(tmp_path / "t.csv", [{"study_id": "s", "patient_id": "P2", "image": "a", "report": "Text."}])
+    table = write_table(tmp_path / "t.csv", [{"study_id": "s", "image": "a", "report": "Text."} | claim])
     assert read_export(table)[:2] == ({"a": None}, ["Text."])
 
 

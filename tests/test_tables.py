@@ -27,7 +27,8 @@ def read(path, *columns, encoding=None):
         'Accession #;Patient ID;Study Date;Findings;Impression\n0012;77;31.03.2024;"心影增大,\n2 cm";Large heart.\n',
         '放射科"三月\n\n检查号,患者ID,检查日期,影像表现,诊断结论\n'
         ',,,,\n0012,77,2024年3月31日,"心影增大,\r\n2 cm",Large heart.\n',
-        f'sep=|\nACC_NO|mrn|date|report_text|Report Date\n="0012"|77.0|Mar 31, 2024 9:05 PM|"{TEXT}"|1.1.2025\n',
+        f'sep=|\nACC_NO|mrn|date|report_text|Report Date\n="0012"|77.0|Mar 31, 2024 9:05 PM|"{TEXT}"|1.1.2025\n'
+        "(1 row)\n",
     ],
     ids=["two columns", "Chinese, with a title", "dressed ids"],
 )
@@ -72,6 +73,7 @@ def test_a_damaged_table_is_explained(tmp_path, name):
         (["03/04/2024", "13/04/2024"], ["20240403", "20240413"]),
         (["03/04/2024", "4/13/2024 1:05 PM"], ["20240304", "20240413"]),
         (["4-Mar-24", "2024/3/4", "20240304101500", "45355", "2024-03-04T10:15:00Z", "soon"], ["20240304"] * 5),
+        (["31MAR2024:10:30:00", "31-Mar-24 10.30.00.000000 AM"], ["20240331"] * 2),
         (["03/04/2024", "05/06/2024"], None),
         (["13/04/2024", "04/13/2024"], None),
         (["24/03/15"], None),

@@ -13,7 +13,7 @@ _NAMES = {
     "报告 报告内容 报告正文 报告文本 检查报告 影像报告 | linetext narrative text",
     "findings": "findings finding 影像表现 影像学表现 影像所见 检查所见 影像描述 超声所见 超声描述 所见",
     "impression": "impression impressions conclusion conclusions 诊断结论 诊断意见 影像诊断 影像学诊断 检查结论 "
-    "超声提示 超声诊断 印象 结论",
+    "超声提示 超声诊断 印象 结论 | 诊断",
     "history": "indication indications history clinicalhistory reasonforexam 临床诊断 病史 临床病史",
     "addendum": "addendum 补充报告",
     "study_id": "studyid",
@@ -24,15 +24,15 @@ _NAMES = {
     "subjectid patid pid 病历号",
     "date": "studydate examdate dateofexam examinationdate studydatetime examdatetime performeddate servicedate "
     "dateofservice 检查日期 | examtime 检查时间 | date 日期",
-    "modality": "modality 设备类型 检查类型 检查类别 模态",
+    "modality": "modality modalitycode modalitytype 设备类型 检查类型 检查类别 模态",
     "body_part": "bodypart bodypartexamined 检查部位 部位",
     "exam": "exam examination procedure examdescription studydescription proceduredescription examname examtype "
     "检查项目 检查名称",
     "status": "reportstatus resultstatus 报告状态 | status 状态 审核状态",
-    "line": "line lineno linenumber linenum linenbr reportline 行号 | seq sequence",
+    "line": "line lineno linenumber linenum linenbr reportline 行号",
     "split": "split",
     "labels": "labels",
-    "name": "name patientname patientsname fullname patient firstname lastname surname givenname familyname "
+    "name": "name ptname patientname patientsname fullname patient firstname lastname surname givenname familyname "
     "姓名 患者姓名 病人姓名",
 }
 _KNOWN = {
@@ -42,7 +42,8 @@ _KNOWN = {
     for name in group.split()
 }
 TEXTS = ("history", "report", "findings", "impression", "addendum")  # in a report's order
-Places = dict[str, list[int]]  # only `name` may have several
+Places = dict[str, list[int]]
+_SEVERAL = ("name", "exam", "modality", "body_part")  # whose columns add up
 
 
 def parse_choices(choices: Sequence[str]) -> dict[str, str]:
@@ -61,14 +62,16 @@ def recognise(cells: Sequence[str], chosen: Mapping[str, str]) -> list[tuple[str
 
 def place_columns(header: Sequence[str], chosen: Mapping[str, str], table: str) -> Places:
     found, listed = recognise(header, chosen), ", ".join(filter(str.strip, header))[:500]
+    if re.search(r"\d{4}|\d[/.-]\d", listed):  # then it is a patient's row, and no header
+        listed = "no row of column names"
     places: Places = {}
     for field in _NAMES:
         ranked = [(each[1], place) for place, each in enumerate(found) if each and each[0] == field]
         if field in chosen and (not ranked or min(ranked)[0] >= 0):
             raise InputError(f"{table} has no column named {chosen[field]} (found: {listed}).")
-        if best := [place for rank, place in ranked if rank == min(ranked)[0] or field == "name"]:
+        if best := [place for rank, place in ranked if rank == min(ranked)[0] or field in _SEVERAL]:
             places[field] = best
-        if len(best) > 1 and field != "name":
+        if len(best) > 1 and field not in _SEVERAL:
             names = " and ".join(header[place] for place in best)
             raise InputError(f"{table} has two columns for {field} ({names}). Choose one with --column, or rename one.")
     if not {"image", "report", "findings", "impression"} & set(places):

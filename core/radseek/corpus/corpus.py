@@ -75,7 +75,11 @@ class Corpus(BaseModel, frozen=True):
             rows = self._table(path, skipped)
             if not any(row.report for row in rows):
                 raise InputError(f"{path.name} has no report text. Name its column with --column report=NAME.")
-            return [replace(row, image="", file_name=PurePath(row.image.replace("\\", "/")).stem) for row in rows]
+            files = (PurePath(row.image.replace("\\", "/")) for row in rows)
+            return [
+                replace(row, image="", file_name=file.stem, file_folder=file.parent.name)
+                for row, file in zip(rows, files, strict=True)
+            ]
         rows, others = [], list[Source]()
         for file in files_at(path, skipped):
             if not file.locator.lower().endswith(documents.SUFFIXES):
@@ -83,7 +87,10 @@ class Corpus(BaseModel, frozen=True):
                 others += [] if PurePath(file.locator).is_relative_to(self.path) else [file]
                 continue
             try:
-                rows.append(documents.read_file(file, self.encoding))
+                folder = PurePath(file.locator).parent
+                rows.append(
+                    replace(documents.read_file(file, self.encoding), file_folder=folder.name * (folder != path))
+                )
             except InputError as error:
                 skipped.add(file.locator, str(error))
                 rows.append(Row(file.locator))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_TIME = re.compile(r"[\sT]+(?:上午|下午)?\d{1,2}[:时]\d.*")
+_TIME = re.compile(r"(?:[\sT]|(?<=\d{4}):)(?:上午|下午)?\d{1,2}(?:[:时]\d|\.\d\d\.\d\d\b).*")
 _ORDERS = ("dmy", "mdy", "ymd")
 
 
@@ -44,5 +44,7 @@ def _valid(orders: dict[str, str], parts: list[str]) -> dict[str, str]:
     for name, order in orders.items():
         with suppress(ValueError, OverflowError):
             year, month, day = (int(parts[order.index(each)]) for each in "ymd")
-            found[name] = f"{date(year + (2000 if year < 70 else 1900 if year < 100 else 0), month, day):%Y%m%d}"
+            year += 2000 if year < 70 else 1900 if year < 100 else 0
+            if year <= date.today().year:  # so 31/03/24 is not in 2031
+                found[name] = f"{date(year, month, day):%Y%m%d}"
     return found

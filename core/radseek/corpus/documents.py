@@ -15,9 +15,10 @@ from radseek.reports.identifiers import ACCESSION, PATIENT_ID
 
 SUFFIXES = (".txt", ".pdf")
 _ACCESSION, _PATIENT_ID = (
-    re.compile(rf"(?:^|[\t|]|[ ]{{2}})[ ]*(?:{label})[ \t]*[:：][ \t]*([a-z\d._-]*\d[a-z\d_-]*)", re.I | re.M | re.X)
+    re.compile(rf"(?:^|(?<=[\t| ]))(?:{label})[ \t]*+[:：][ \t]*+([a-z._-]{{0,8}}\d[a-z\d_-]*)", re.I | re.M | re.X)
     for label in (ACCESSION, PATIENT_ID)
 )
+_EARLIER = re.compile(r"compar|prior|previous|对比|前片", re.IGNORECASE)
 _NO_REPORT = re.compile(r"dose|consent|requisition|request|referral|protocol|剂量|同意书|申请单", re.IGNORECASE)
 _UNHEADED = {"finding", "report text", "text", "narrative", "section heading", ""}
 
@@ -31,8 +32,11 @@ def read_file(source: Source, encoding: str | None) -> Row:
         raise InputError(f"The file is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.") from error
     except LookupError as error:
         raise InputError(f"There is no encoding named {encoding}.") from error
+    if "\0" in text:
+        raise InputError("The file is not UTF-8 text. Name its encoding with --encoding, such as utf-16-le.")
     text = _tidy(text)
-    accessions, patients = (list(dict.fromkeys(pattern.findall(text))) for pattern in (_ACCESSION, _PATIENT_ID))
+    own = "\n".join(line for line in text.split("\n") if not _EARLIER.search(line))
+    accessions, patients = (list(dict.fromkeys(pattern.findall(own))) for pattern in (_ACCESSION, _PATIENT_ID))
     if len(patients) > 1:
         raise InputError("The file holds the reports of several patients. Give each a file of its own.")
     # Of several accession numbers, some may be those of earlier studies.

@@ -13,6 +13,7 @@ from radseek.errors import InputError
 from radseek.images.archives import members
 from radseek.images.header import Header, read_header
 from radseek.images.source import Source, files_in
+from radseek.reports.names import name_parts
 
 SHARED_ID = "Two patients share a study's id, UID or accession number."
 
@@ -39,7 +40,7 @@ class Exam:
         self.names = _with(self.names, header.patient_name)
         self.dates = _with(self.dates, header.date.replace(".", ""))
         self.modalities = _with(self.modalities, header.modality)
-        self.body_parts = _with(self.body_parts, header.body_part or header.description)
+        self.body_parts = _with(_with(self.body_parts, header.body_part), header.description)
 
 
 def files_at(path: Path, skipped: Skipped) -> Iterator[Source]:
@@ -80,9 +81,17 @@ def group_by_header(images: Iterable[tuple[Source, Header]], root: Path) -> list
         exams[key].add(file, header)
     patients = Counter(study for study, _ in exams)
     for (study, _), exam in exams.items():
+        if len(exam.dates) > 1 or (len(exam.accessions) > 1 and not exam.patient_id) or not one_person(exam.names):
+            exam.doubt = "The images of one study UID differ in their date, accession number or patient's name."
         if patients[study] > 1:
             exam.id, exam.doubt = f"{study}~{digest('images', exam.patient_id or exam.files[0].locator)[:8]}", SHARED_ID
     return list(exams.values())
+
+
+def one_person(names: Iterable[str]) -> bool:
+    """False where two of the names have no part in common."""
+    spelled = [parts for name in names if (parts := set(name_parts(name)))]
+    return all(parts & spelled[0] for parts in spelled)
 
 
 def whose(header: Header) -> str:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import partial
@@ -44,7 +45,7 @@ def _text(path: Path, encoding: str | None, parse: Callable[[TextIO, str], Grid]
         ) from error
     except LookupError as error:
         raise InputError(f"There is no encoding named {encoding}.") from error
-    except (EOFError, gzip.BadGzipFile) as error:
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path.name} is damaged or cut off. Copy it again.") from error
 
 
@@ -115,4 +116,4 @@ def _cell(value: object) -> str:
         return ";".join(map(_cell, value))
     if isinstance(value, date):
         return f"{value:%Y-%m-%d}"
-    return "" if value is None else str(value).replace("_x000D_", "")
+    return "" if value is None or isinstance(value, dict) else str(value).replace("_x000D_", "")

@@ -1,13 +1,12 @@
 """Public collections in their own layouts, as the rows of a table."""
 
-import csv
-import gzip
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from radseek.corpus import documents
+from radseek.corpus.grids import read_grids
 from radseek.corpus.reasons import Skipped
 from radseek.corpus.row import Row
 from radseek.corpus.table import split_name
@@ -34,8 +33,10 @@ def _mimic(files: Sequence[DiskFile], skipped: Skipped) -> Iterator[Row]:
         return
     splits: dict[str | None, str] = {}
     for table in (file.path for file in files if re.fullmatch(r"mimic-cxr-.*-split\.csv(\.gz)?", file.path.name)):
-        with (gzip.open if table.suffix == ".gz" else open)(table, "rt", encoding="utf-8-sig") as lines:
-            splits |= {row.get("study_id"): split_name(row.get("split") or "") for row in csv.DictReader(lines)}
+        for grid in read_grids(table, None, len):
+            header, *rows = [cells for _, cells in grid] or [[]]
+            records = (dict(zip(header, cells, strict=False)) for cells in rows)
+            splits |= {each.get("study_id"): split_name(each.get("split", "")) for each in records}
     as_dicom = {match["study"] for _, match in found if match["format"] == "dcm"}
     for file, match in found:
         study = match["study"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from radseek.corpus.damage import could_be, is_rounded
+from radseek.corpus.damage import could_be, has_any, is_rounded, split_ids
 from radseek.corpus.exams import SHARED_ID, Exam, files_at, sort_files
 from radseek.corpus.join import OTHER_PATIENT
 from radseek.corpus.reasons import Skipped
@@ -56,6 +56,14 @@ def _study_id(row: Row) -> str:
     return next((each for each in (row.study_id, row.study_uid, row.accession) if each and not is_rounded(each)), "")
 
 
+def _contradicts(row: Row, header: Header) -> bool:
+    other_uid = row.study_uid and header.study_uid not in ("", row.study_uid)
+    stated = known(header.accession)
+    return bool(
+        other_uid or (row.accession and stated and not has_any([stated], [row.accession, *split_ids(row.accession)]))
+    )
+
+
 def _merge(study: str, parts: list[Part]) -> list[Exam]:
     """One exam; or, where its rows and headers name two patients, each one's images alone."""
     rows = tuple(row for row, _ in parts)
@@ -64,6 +72,8 @@ def _merge(study: str, parts: list[Part]) -> list[Exam]:
     stated = sorted({known(header.patient_id) for header in images.values()} - {""})
     contradicted = listed and stated and known(listed[0]) and not could_be(listed[0], stated[0])
     doubt = SHARED_ID if len(listed) > 1 or len(stated) > 1 else OTHER_PATIENT if contradicted else ""
+    if any(_contradicts(row, header) for row, each in parts for _, header in each):
+        doubt = doubt or "A row's accession number or study UID contradicts the header of the images that it lists."
     if not doubt:
         uids = {header.study_uid for header in images.values()}
         exam = Exam(study, uids.pop() if len(uids) == 1 else "", "".join(stated or listed), rows=rows)

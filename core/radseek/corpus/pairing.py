@@ -14,7 +14,7 @@ from radseek.corpus.study import Study
 from radseek.corpus.versions import settle
 from radseek.digest import digest
 from radseek.reports import MAX_CHARACTERS
-from radseek.reports.identifiers import mask_person
+from radseek.reports.names import mask_person
 
 Names = dict[str, set[str]]  # by patient id
 _NUMBERED = re.compile(r"(?:[A-Z]{1,3}|s)?[\d._-]+")

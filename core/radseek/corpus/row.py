@@ -16,6 +16,7 @@ class Row:
     study_uid: str = ""
     accession: str = ""
     file_name: str = ""  # without its extension; an image or its folder may have the same
+    file_folder: str = ""  # the name of the folder that it is in, below the reports' own
     patient_id: str = ""
     names: tuple[str, ...] = ()  # of the patient: only to mask them
     date: str = ""  # YYYYMMDD

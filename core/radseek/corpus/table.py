@@ -17,6 +17,7 @@ from radseek.errors import InputError
 _MISSING = {"NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "-"}
 # ="0012" and '0012 keep a spreadsheet from taking an id for a number; pandas writes 12 as 12.0.
 _DRESSED = re.compile(r'="(.*)"|\'(.*)|(\d+)\.0')
+_FOOTER = re.compile(r"\(?(?:total|合计|共)?\W*\d+\s*(?:rows?|records?|条\w*)(?: \w+)?\W*", re.IGNORECASE)
 _IDS = ("study_id", "study_uid", "accession", "patient_id", "line")
 _SPLIT_NAMES = {"training": "train", "valid": "val", "validate": "val", "validation": "val", "testing": "test"}
 
@@ -27,10 +28,13 @@ def read_table(path: Path, chosen: Mapping[str, str], encoding: str | None, skip
     def fit(cells: Sequence[str]) -> int:
         return len({each[0] for each in recognise(cells, chosen) if each})
 
+    def likeness(cells: Sequence[str]) -> tuple[int, int]:
+        return fit(cells), sum(map(bool, cells))  # a title may be a column's name too
+
     rows, refusals, sheets = list[Row](), [], 0
     for sheets, grid in enumerate(read_grids(path, encoding, fit), 1):  # noqa: B007
         above = list(islice(grid, TITLE_ROWS))
-        place = max(range(len(above)), key=lambda place: fit(above[place][1]), default=0)
+        place = max(range(len(above)), key=lambda place: likeness(above[place][1]), default=0)
         try:
             # Where no cell is a known name, the row may be a patient's, and must not be quoted.
             if not above or not fit(header := above[place][1]):
@@ -59,6 +63,8 @@ def split_name(spelling: str) -> str:
 def _rows(grid: Grid, header: list[str], places: Places) -> Iterator[Row]:
     ends = {1, *(places[field][0] + 1 for field in TEXTS if field in places)}
     for where, cells in grid:
+        if len(cells) == 1 < len(header) and _FOOTER.fullmatch(cells[0].strip()):
+            continue
         if any(map(str.strip, cells[len(header) :])):
             raise InputError(
                 f"{where}: {len(cells)} cells under {len(header)} columns. "
@@ -71,7 +77,9 @@ def _rows(grid: Grid, header: list[str], places: Places) -> Iterator[Row]:
                 "Put double quotes around text that has line breaks, and give every row all its cells."
             )
         values = {
-            field: " ".join(_value(cells[place], field) for place in each if place < len(cells)).strip()
+            field: " ".join(
+                _value(cells[place], field, numbered="line" in places) for place in each if place < len(cells)
+            ).strip()
             for field, each in places.items()
         }
         if any(values.values()) and cells != header:
@@ -80,11 +88,12 @@ def _rows(grid: Grid, header: list[str], places: Places) -> Iterator[Row]:
             yield Row(where, report=_report(texts), names=(name,) * bool(name), **values)
 
 
-def _value(cell: str, field: str) -> str:
+def _value(cell: str, field: str, *, numbered: bool) -> str:
     text = cell.strip().replace("\r\n", "\n").replace("\r", "\n")
     if field in _IDS and (dressed := _DRESSED.fullmatch(text)):
         text = next(filter(None, dressed.groups()), "")
-    return "" if text in _MISSING else text
+    # As a line of a report, "None" is an answer.
+    return "" if text in _MISSING and not (numbered and field in TEXTS and text == "None") else text
 
 
 def _report(texts: dict[str, str]) -> str:

@@ -1,5 +1,6 @@
 """From the rows that a RIS keeps for a study to the report that stands."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,55 +22,47 @@ class Status(IntEnum):
     CORRECTED = 4
 
 
-# HL7's letters, and the beginnings of words.
-_LETTERS = {"x": Status.CANCELLED, "d": Status.CANCELLED, "p": Status.PRELIMINARY, "c": Status.CORRECTED}
-_WORDS = {
-    Status.CANCELLED: (
-        "cancel",
-        "delet",
-        "void",
-        "retract",
-        "entered",
-        "取消",
-        "已取消",
-        "作废",
-        "已作废",
-        "撤销",
-        "已撤销",
+# Words, and HL7's letters.
+_STATUSES = {
+    Status.CANCELLED: re.compile("cancel|delet|void|retract|in.error|取消|作废|撤销|^[xd]$"),
+    Status.ADDENDUM: re.compile("addendum|补充"),
+    Status.PRELIMINARY: re.compile(
+        "prelim|draft|unverif|unsign|partial|provisional|dictated|transcribed|pending|^p$|初|[未待]审|草稿"
     ),
-    Status.ADDENDUM: ("addendum", "补充"),
-    Status.PRELIMINARY: (
-        "prelim",
-        "draft",
-        "unverif",
-        "unsigned",
-        "partial",
-        "provisional",
-        "初",
-        "未审",
-        "待审",
-        "草稿",
-    ),
-    Status.CORRECTED: ("correct", "amend", "addended", "revis", "更正", "已更正", "修正", "已修正", "修订", "已修改"),
+    Status.CORRECTED: re.compile("correct|amend|addended|revis|更正|修[正订改]|^c$"),
 }
+_ADDENDUM = re.compile(r"\W*(?:addendum|补充)", re.IGNORECASE)
 
 
 def status(row: Row) -> Status:
-    word = row.status.lower()
-    return next((each for each, starts in _WORDS.items() if word.startswith(starts)), _LETTERS.get(word, Status.FINAL))
+    found = next((each for each, pattern in _STATUSES.items() if pattern.search(row.status.lower())), Status.FINAL)
+    # Whatever it is called, a text that begins so does not hold the report.
+    return Status.ADDENDUM if found > Status.ADDENDUM and _ADDENDUM.match(row.report) else found
 
 
 def whole_reports(rows: Sequence[Row], skipped: Skipped) -> list[Row]:
     """With numbered lines put together, and without the text of a report that is cancelled or cannot be used."""
     whole, spread = [], defaultdict(list)
+    above = Row("")
     for row in rows:
+        study = replace(row, where="", report="", line="")
+        if (
+            study == Row("")
+            and row.line.isdecimal()
+            and above.line.isdecimal()
+            and int(row.line) == int(above.line) + 1
+        ):
+            row = replace(above, where=row.where, report=row.report, line=row.line)  # only the first line has the ids
+            study = replace(row, where="", report="", line="")
+        above = row
         if row.line.isdecimal() and (row.accession or row.study_uid or row.study_id or row.patient_id):
-            spread[replace(row, where="", report="", line="")].append(row)
+            spread[study].append(row)
         else:
             whole.append(row)
     for lines in spread.values():
         whole += _assemble(lines)
-    return [_usable(row, skipped) for row in whole]
+    cancelled = {_version(row) for row in whole if status(row) is Status.CANCELLED}
+    return [_usable(row, skipped, cancelled=bool(cancelled) and _version(row) in cancelled) for row in whole]
 
 
 def settle(rows: Sequence[Row]) -> list[str]:
@@ -93,9 +86,14 @@ def _assemble(lines: list[Row]) -> Iterator[Row]:
         yield replace(lines[0], report="\n".join(text for _, text in sorted(report.items())).strip())
 
 
-def _usable(row: Row, skipped: Skipped) -> Row:
+def _version(row: Row) -> Row:
+    """A cancelled row cancels an earlier one that says the same."""
+    return replace(row, where="", status="")
+
+
+def _usable(row: Row, skipped: Skipped, *, cancelled: bool) -> Row:
     try:
-        if row.report and Report(row.report) and status(row) is Status.CANCELLED:
+        if row.report and Report(row.report) and cancelled:
             raise InputError("The report is cancelled.")
     except InputError as error:
         skipped.add(row.where, str(error))
@@ -112,5 +110,5 @@ def _with_addenda(text: str, addenda: list[str]) -> str:
         if text in addendum:  # some systems repeat the report in it
             text = addendum
         elif addendum not in text:
-            text += "\n" + (addendum if addendum.upper().startswith(("ADDENDUM", "补充")) else f"ADDENDUM: {addendum}")
+            text += "\n" + (addendum if _ADDENDUM.match(addendum) else f"ADDENDUM: {addendum}")
     return text

@@ -1,51 +1,59 @@
-"""What in a report says who and when, and nothing about the images."""
+"""What in a report says who and when, and nothing about the images.
+
+Each value has a shape of its own, so that no label takes the findings after it along.
+"""
 
 import re
-from collections.abc import Iterable
-from itertools import permutations
-from unicodedata import normalize
 
 MASK = "[removed]"
-
-# A value runs to the end of its line or field, or to the next label.
-_VALUE = r"(?:(?![ \t]{2}|[ ][A-Z][A-Za-z]+(?:[ ][A-Za-z]+)?:|[ ，,][一-鿿]{2,4}[:：])[^\n\t|;；。]){1,120}"
-_COLON = r"[ \t]*[:：#][ \t]*"
-_PERSONAL = r"""patient(?:'s)?[ ]name | (?:^|(?<=[\t|])|(?<=[ ]{2}))(?:name|patient|address)
-    | (?:patient|home)[ ]address | dob | d\.o\.b\. | date[ ]of[ ]birth | birth[ ]?date
-    | (?:患者|病人)?姓[ ]*名 | 出生(?:日期|年月) | (?:家庭)?[住地]址"""
 ACCESSION = r"accession(?:[ ](?:number|no\.?|\#))? | acc[ ]?(?:no\.?|\#) | 检查号 | 检查编号"
 PATIENT_ID = r"mrn | medical[ ]record[ ](?:number|no\.?) | patient[ ]id | (?:患者|病人)(?:id|编号)"
-_CLERICAL = r"""(?:exam|study|report)[ ]date | ^date | (?:referring|ordering)[ ](?:physician|provider|doctor)
-    | (?:住院|门诊|影像|病历|床)号 | (?:检查|报告|审核)(?:日期|时间) | (?:申请|送检|检查|报告|审核|诊断)医[师生]"""
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
-_FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 
-_PERSONAL_FIELD = re.compile(rf"(?<![a-z])(?P<label>(?:{_PERSONAL}){_COLON})(?-i:{_VALUE})", _FLAGS)
+_FIELD_START = r"(?:^|(?<=[\t|])|(?<=[ ]{2}))"
+_NAME_LABEL = rf"(?:patient(?:'s)?|pt\.?)[ ]name | {_FIELD_START}name | (?:患者|病人)?姓[ ]{{0,4}}名"
+_BIRTH_LABEL = r"dob | d\.o\.b\. | date[ ]of[ ]birth | birth[ ]?date | born(?:[ ]on)? | 出生(?:日期|年月)"
+_ADDRESS_LABEL = rf"{_FIELD_START}address | (?:patient|home)[ ]address | (?:家庭)?[住地]址"
+_ID_LABEL = rf"{ACCESSION} | {PATIENT_ID} | (?:住院|门诊|影像|病历|床)号"
+_DATE_LABEL = r"(?:exam|study|report)[ ]date | ^date | (?:检查|报告|审核)(?:日期|时间)"
+_DOCTOR_LABEL = r"""(?:referring|ordering|attending)[ ](?:physician|provider|doctor) | radiologist | signed
+    | (?:申请|送检|检查|报告|审核|诊断)医[师生]"""
+_NO_LABEL = (
+    rf"(?!(?:{_NAME_LABEL}|{_BIRTH_LABEL}|{_ADDRESS_LABEL}|{_ID_LABEL}|{_DATE_LABEL}|[^\W\d_]{{2,20}}+)[:：]|dob\b)"
+)
+_COLON, _ANY_COLON = r"[ \t]*+[:：][ \t]*+", r"[ \t]*+[:：\#]?+[ \t]*+"
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_DATE = rf"""(?: \d{{1,4}}/\d{{1,2}}/\d{{2,4}} | \d{{1,4}}-(?:\d{{1,2}}|{_MONTH})-\d{{2,4}}
+    | \d{{1,2}}\.\d{{1,2}}\.\d{{4}} | \d{{4}}\.\d{{1,2}}\.\d{{1,2}} | \d{{4}}年\d{{1,2}}月(?:\d{{1,2}}日)? | \d{{8}}
+    | (?:\d{{1,2}}[ ])?{_MONTH}[ ](?:\d{{1,2}},?[ ])?\d{{4}}
+    )(?!\d)(?:,?[ ](?:at[ ])?\d{{1,2}}:\d\d(?::\d\d)?(?:[ ]?[ap]m\b)?)?"""
+# An initial, or a word that begins with a capital.
+_WORD = rf"{_NO_LABEL}(?-i:[A-Z]\.|[A-ZÀ-Þ](?:[^\W\d_一-鿿]|['’-])*+)"
+_MORE_WORDS = rf"(?:(?:,?[ ]|[,^])(?:(?:de|la|van|von|der|del|y)[ ])*{_WORD})"
+_NAME = rf"(?:{re.escape(MASK)}|(?:dr\.?[ ])?{_WORD}{_MORE_WORDS}{{0,4}}|(?:(?!性别|年龄)[一-鿿]){{2,4}})"
+# After "by", a lone word in capitals is rather CT or MRI.
+_SIGNER = rf"(?=dr\b|(?-i:[A-Z][a-z.]|[A-Z]+,?[ ][A-Z])){_NAME}"
+
+_FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
+_PERSONAL = rf"""(?<![a-z])(?:
+      (?P<name>(?:{_NAME_LABEL}){_COLON}\n?){_NAME}
+    | (?P<patient>{_FIELD_START}patient{_COLON}){_WORD}{_MORE_WORDS}{{1,4}}
+    | (?P<birth>(?:{_BIRTH_LABEL}){_ANY_COLON})(?:{_DATE}|{re.escape(MASK)})
+    | (?P<address>(?:{_ADDRESS_LABEL}){_COLON})(?:(?![ ]{{2}}|(?=[ ，])(?!.{_NO_LABEL}))[^\n\t|；。]){{1,120}})"""
+_PERSONAL_FIELD = re.compile(_PERSONAL, _FLAGS)
 _UNREAD = re.compile(
-    rf"""{re.escape(MASK)}
-    | (?<![a-z])(?:{_PERSONAL} | {_CLERICAL}){_COLON}(?-i:{_VALUE})
-    | (?<![a-z])(?:{ACCESSION} | {PATIENT_ID})[ \t]*[:：\#]?[ \t]*[a-z-]*\d[a-z\d-]*
-    | (?:^|(?<=[.。]))[ \t*]*(?:this[ ]report[ ](?:was|has[ ]been)[ ])?(?:(?:electronically|digitally)[ ])?
-        (?:signed|dictated|transcribed|reported|verified|approved)[ ]by\b[:\s]*
-        [^\n]*?(?=$|[ ](?:addendum|impression|findings):)
-    | \b(?-i:Dr\.?[ ][A-Z][a-z]+(?:[ ][A-Z][a-z]+)?)
-    | (?<![\d.])(?: \d{{1,4}}([-/])\d{{1,2}}\1\d{{2,4}} | \d{{1,2}}\.\d{{1,2}}\.\d{{4}} | \d{{4}}\.\d{{1,2}}\.\d{{1,2}}
-        | \d{{4}}年\d{{1,2}}月(?:\d{{1,2}}日)? | \b(?:\d{{1,2}}[ -])?{_MONTH}[ -](?:\d{{1,2}},?[ ])?\d{{4}}
-      )(?!\d)(?:,?[ ](?:at[ ])?\d{{1,2}}:\d\d(?::\d\d)?(?:[ ]?[ap]m\b)?)?
-    | (?<![a-z\d.])[a-z]{{0,4}}\d{{6,}}""",
+    rf"""{re.escape(MASK)} | {_PERSONAL}
+    | (?<![a-z])(?:
+          (?:{_ID_LABEL}){_ANY_COLON}[a-z-]{{0,8}}\d[a-z\d-]*
+        | (?:{_DATE_LABEL}){_COLON}{_DATE}
+        | (?:{_DOCTOR_LABEL}){_COLON}{_NAME}
+        | (?:this[ ]report[ ](?:was|has[ ]been)[ ])?(?:(?:electronically|digitally)[ ])?
+          (?:signed|dictated|transcribed|reported|verified|approved)[ ](?:on[ ][^\n.]{{1,30}}?[ ])?
+          by:?\s{{1,8}}{_SIGNER}
+        | (?-i:Dr\.?[ ][A-Z][a-z]+(?:[ ][A-Z][a-z]+)?)
+        | (?<![\d.])(?<!ribs[ ])(?:[a-z]{{0,4}}\d{{6,}}|{_DATE}))""",
     _FLAGS,
 )
-# Surnames and anonymisers' placeholders that reports use as words. Alone, one is a name only after a title.
-_ORDINARY = frozenset(
-    """the and no non not new old may can will day long short small large little low high young white black gray grey
-    brown green clear normal good well sharp dense hard head neck chest heart lung hand foot arm back bone rib hip joint
-    body brain colon liver base apex lobe field line wall arch ring cross post left right upper lower middle mild free
-    stable acute air gas near far major minor hill test patient anonymous anon unknown sample phantom report name
-    mass stone stent tube spur scar cyst node fluid
-    male female baby mr mrs ms dr jr sr de la van von do so an in on is to""".split()  # noqa: SIM905
-)
-_CHINESE = re.compile("[一-鿿]")
-_TITLE = r"\b(?:mr|mrs|ms|miss|mx)\.?\s+"
 
 
 def blank_identifiers(text: str) -> str:
@@ -53,26 +61,6 @@ def blank_identifiers(text: str) -> str:
     return _UNREAD.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
 
 
-def mask_person(text: str, names: Iterable[str]) -> str:
-    """Without these names of its patient, or a name, birth date or address that stands under such a label."""
-    text, names = normalize("NFC", text), [normalize("NFC", name) for name in names]
-    lowered = text.casefold()
-    for name in sorted({group for name in names for group in name.split("=")}, key=lambda name: (-len(name), name)):
-        if (parts := re.findall(r"[^\W\d_]+", name)[:4]) and any(_may_hold(lowered, part) for part in parts):
-            text = re.sub(_spellings(parts), MASK, text, flags=re.IGNORECASE)
-    return _PERSONAL_FIELD.sub(rf"\g<label>{MASK}", text)
-
-
-def _may_hold(lowered: str, part: str) -> bool:
-    """Most reports name nobody, and a pattern takes long to compile."""
-    return (part[0] if _CHINESE.match(part) else part.casefold()) in lowered
-
-
-def _spellings(parts: list[str]) -> str:
-    if _CHINESE.search(whole := "".join(parts)):
-        return "|".join([r"\s*".join(whole)] * (len(whole) > 1) + [rf"{whole[0]}(?=先生|女士|小姐|某)"])
-    orders = (order for count in range(len(parts), 1, -1) for order in permutations(parts, count))
-    together = [r"[\s,.^_'-]*".join(order) for order in orders if sum(map(len, order)) > 4]
-    alone = [part for part in parts if len(part) > 2 and part.lower() not in _ORDINARY]
-    titled = [_TITLE + part for part in parts if len(part) > 1]
-    return rf"(?<![a-z])(?:{'|'.join([*together, *titled, *alone]) or '(?!)'})(?![a-z])"
+def mask_labelled(text: str) -> str:
+    """Without a name, birth date or address that stands under such a label."""
+    return _PERSONAL_FIELD.sub(lambda found: found[found.lastindex or 0] + MASK, text)
