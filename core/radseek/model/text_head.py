@@ -54,7 +54,9 @@ class Topics(Lexicon):
         for row, text in zip(words, findings, strict=True):
             places, weights = self.weigh(stems([text]))
             row[places] = weights
-        return np.concatenate([normalise(features - self.centre), words - self.usual_words], 1)
+        # With no known word, the words say nothing, rather than "none of the usual ones".
+        words -= self.usual_words * words.any(1, keepdims=True)
+        return np.concatenate([normalise(features - self.centre), words], 1)
 
     def topics(self, described: Vectors) -> Vectors:
         """From 0 to 1: how surely any of the findings speaks of each topic."""
