@@ -26,9 +26,10 @@ def query_files(images: Iterable[ImageInput], frames: Callable[[], int]) -> Iter
         else:
             for file in files_in(Path(image)):
                 (given if file.path == Path(image) else found).append(file)
-    zipped = {file: _unzip(file) for file in given}
-    found += _within_limits([member for each in zipped.values() for member in each])
-    sources = [file for file in given if not zipped[file]] + [file for file in found if read_header(file).is_image]
+    zipped = list(map(_unzip, given))  # not a dict, which would hash every byte of an upload
+    found += _within_limits([member for each in zipped for member in each])
+    sources = [file for file, held in zip(given, zipped, strict=True) if not held]
+    sources += [file for file in found if read_header(file).is_image]
     if not sources:
         raise InputError("The query has no image. Give a DICOM, PNG or JPEG file.")
     for source in key_files(sources, frames() if len(sources) > MAX_VIEWS else MAX_VIEWS):
