@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install pins
+.PHONY: demo test soak lint install pins
 
 demo: install
 	$(BIN)/radseek demo $(ARGS)
 
 test: install
 	$(BIN)/pytest $(ARGS)
+
+soak: install
+	RADSEEK_TEST_LONG=1 $(BIN)/pytest -rP tests/test_crashes.py tests/test_rebuild.py tests/test_fuzz.py tests/test_overload.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -27,22 +27,24 @@ services:
   train:
     <<: *radseek
     profiles: [jobs]
-    command: [train, "/archive/${RADSEEK_TABLE:-studies.csv}", --out, /data/model]
+    command: train "/archive/${RADSEEK_TABLE:-studies.csv}" ${RADSEEK_READING:-} --out /data/model
     healthcheck: {disable: true}
 
   indexer:
     <<: *radseek
     profiles: [jobs]
-    command: [index, "/archive/${RADSEEK_TABLE:-studies.csv}", --model, /data/model, --out, /data/index]
+    command: index "/archive/${RADSEEK_TABLE:-studies.csv}" ${RADSEEK_READING:-} --model /data/model --out /data/index
     healthcheck: {disable: true}
     network_mode: none
 
   service:
     <<: *radseek
     restart: unless-stopped
+    stop_grace_period: 70s
     environment:
       RADSEEK_API_KEY: ${RADSEEK_API_KEY:?set it to a long random secret}
       RADSEEK_ADMIN_KEY: ${RADSEEK_ADMIN_KEY:-}
+      RADSEEK_ALLOWED_FOLDERS: /data
     ports:
       - "${RADSEEK_PUBLISH:-127.0.0.1:8000}:8000"
 

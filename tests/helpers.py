@@ -5,11 +5,13 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
 import httpx
+import psutil
 from PIL import Image
 
 from radseek.corpus import Corpus, Skipped
@@ -19,6 +21,7 @@ from radseek_cli.sample import TABLE
 from radseek_indexer.build import build_index
 
 RADSEEK = [sys.executable, "-m", "radseek_cli"]
+LONG = bool(os.environ.get("RADSEEK_TEST_LONG"))
 
 
 def as_bytes(dataset):
@@ -41,10 +44,10 @@ def write_table(path, rows):
     return path
 
 
-def index_rows(rows, model, folder, skipped=None):
+def index_rows(rows, model, folder, skipped=None, **options):
     """Write folder/corpus.csv, and index it into folder/index."""
     corpus = Corpus(path=write_table(folder / "corpus.csv", rows))
-    return build_index(corpus, model, IndexFolder(folder / "index"), skipped or Skipped())
+    return build_index(corpus, model, IndexFolder(folder / "index"), skipped or Skipped(), **options)
 
 
 def radseek(*arguments, **environment):
@@ -61,8 +64,8 @@ def until(condition, seconds=180):
 
 
 @contextmanager
-def serving(*arguments, **environment):
-    """Run a command that serves on a free loopback port. Yields a client, with `.said()` for the output so far."""
+def serving(*arguments, verify=True, **environment):
+    """Run a command that serves on a free loopback port. Yields a client, with its `.process` and `.said()`."""
     with tempfile.NamedTemporaryFile("a") as log:
         command = [*RADSEEK, *map(str, arguments), "--port", "0"]
         server = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)
@@ -72,17 +75,50 @@ def serving(*arguments, **environment):
 
         def address():
             assert server.poll() is None, said()
-            return re.search(r"studies at (http://\S+)", said())
+            return re.search(r"studies at (https?://\S+)", said())
 
         try:
-            with httpx.Client(base_url=until(address)[1], timeout=60, trust_env=False) as client:
-                client.said = said
+            with httpx.Client(base_url=until(address)[1], timeout=60, trust_env=False, verify=verify) as client:
+                client.said, client.process = said, server
                 client.get("/readyz").raise_for_status()
                 yield client
         finally:
             server.terminate()
             server.wait(60)
         assert "Traceback" not in said(), said()
+        assert '"stack"' not in said(), said()
+
+
+def ending(http, started):
+    """The job that a request to rebuild started, once it has ended."""
+    assert (started.status_code, started.json()["state"]) == (202, "running")
+    return until(lambda: (job := http.get(started.headers["location"]).json())["state"] != "running" and job)
+
+
+def refusal(response):
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == response.status_code
+    return response.status_code, response.json()["detail"]
+
+
+def metric(http, name):
+    """The sum over the samples whose name and labels start so."""
+    return sum(float(line.split()[-1]) for line in http.get("/metrics").text.splitlines() if line.startswith(name))
+
+
+def decoders_of(process):
+    return [child for child in psutil.Process(process.pid).children() if "spawn_main" in " ".join(child.cmdline())]
+
+
+def stored_bytes(folder):
+    return b"".join(file.read_bytes() for file in folder.rglob("*") if file.is_file())
+
+
+def zipped(files, method=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(file := BytesIO(), "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return file.getvalue()
 
 
 def bearer(key):

@@ -2,10 +2,12 @@ import os
 import sys
 import time
 
+import psutil
 import pytest
 
-from radseek.errors import InputError
-from radseek.images.decoders import Decoders
+from helpers import decoders_of
+from radseek.errors import InputError, TooLargeError
+from radseek.images.decoders import MAX_MEMORY, Decoders
 from radseek.images.source import MemoryFile
 
 
@@ -15,6 +17,8 @@ def misbehave(source, framing):
         os._exit(9)
     if data == b"hang":
         time.sleep(60)
+    if data == b"swell":
+        bytearray(2 * MAX_MEMORY)
     return data, "torch" in sys.modules
 
 
@@ -37,3 +41,18 @@ def test_nothing_of_one_upload_reaches_the_next():
     with Decoders(1) as decoders:
         for data in (b"a long upload", b"short", b""):
             assert decoders.run(misbehave, MemoryFile("", data), 0)[0] == data
+
+
+def test_a_worker_that_is_killed_from_outside_costs_nothing():
+    others = decoders_of(psutil.Process())
+    with Decoders(1) as decoders:
+        decoders.run(misbehave, MemoryFile("", b"one"), 0)
+        (worker,) = set(decoders_of(psutil.Process())) - set(others)
+        worker.kill()
+        assert decoders.run(misbehave, MemoryFile("", b"two"), 0)[0] == b"two"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+def test_a_worker_has_a_cap_on_its_memory():
+    with Decoders(1) as decoders, pytest.raises(TooLargeError, match="limit"):
+        decoders.run(misbehave, MemoryFile("", b"swell"), 0)

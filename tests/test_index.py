@@ -4,14 +4,16 @@ import faiss
 import numpy as np
 import pytest
 
-from helpers import as_png, index_rows, sample_rows
+from helpers import as_png, index_rows, sample_rows, stored_bytes
 from radseek import InputError, NotFoundError, RadseekError, Searcher
 from radseek.corpus import Skipped
-from radseek.errors import BusyError
+from radseek.errors import BusyError, ConflictError
 from radseek.images.framing import Framing
 from radseek.index.folder import IndexFolder
 from radseek.index.nearest import Neighbours
+from radseek.index.upkeep import roll_back
 from radseek.model import config
+from radseek.model.cpu import CompiledTower
 from radseek_cli.sample import QUERY_IMAGE
 
 
@@ -85,7 +87,7 @@ def test_unreadable_files_are_skipped_with_their_reasons_and_no_path_is_stored(m
         "The file does not exist": 1,
     }
     assert "Doe_John.dcm: The file is not DICOM, PNG or JPEG: it is an HTML" in str(skipped)
-    stored = b"".join(file.read_bytes() for file in (tmp_path / "index").rglob("*") if file.is_file())
+    stored = stored_bytes(tmp_path / "index")
     assert b"Doe_J" not in stored
     assert b"Demo^Subject" not in stored
 
@@ -125,7 +127,7 @@ def test_a_second_run_encodes_what_changed_and_drops_what_is_gone(model, sample,
 
 
 def test_one_writer_at_a_time_and_never_into_a_stranger_folder(model, sample, tmp_path):
-    with IndexFolder(tmp_path / "index").writing(), pytest.raises(BusyError):
+    with IndexFolder(tmp_path / "index").building(), pytest.raises(BusyError):
         index_rows(sample_rows(sample)[:2], model, tmp_path)
     (tmp_path / "other/index/generations").mkdir(parents=True)
     with pytest.raises(InputError, match="not a Radseek index"):
@@ -168,13 +170,66 @@ def test_neighbours_equal_sorting_with_and_without_a_mask(tmp_path, gpu):
     assert len(neighbours.search(vectors[0], 5000)) == 3001
 
 
-def test_an_archive_whose_images_have_vanished_does_not_empty_the_index(model, sample, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "loss"),
+    [
+        (lambda rows: [row | {"image": row["image"] + ".gone"} for row in rows], "the images of 6 of 6"),
+        (lambda rows: [row | {"report": ""} for row in rows], "the reports of 6 of 6"),
+        (lambda rows: rows[:3], "lose 3 of 6"),
+        (lambda rows: [{"study_id": f"other {n}", "report": "Normal."} for n in range(6)], "lose 6 of 6"),
+    ],
+)
+def test_a_large_loss_must_be_asked_for(model, sample, tmp_path, change, loss):
     rows = sample_rows(sample)[:6]
     served = index_rows(rows, model, tmp_path)
-    with pytest.raises(InputError, match="would go from 6 to 0"):
-        index_rows([row | {"image": row["image"] + ".gone"} for row in rows], model, tmp_path)
-    assert IndexFolder(tmp_path / "index").current() == served.generation
-    assert index_rows(rows[:1], model, tmp_path).images == 1
+    with pytest.raises(InputError, match=loss):
+        index_rows(change(rows), model, tmp_path)
+    assert IndexFolder(tmp_path / "index").kept() == [served.generation]
+    assert index_rows(change(rows), model, tmp_path, allow_loss=True).generation != served.generation
+
+
+def test_older_generations_go_with_what_only_they_use_and_a_searcher_left_behind_moves_on(model, tmp_path):
+    def build(word):
+        return index_rows([{"study_id": "1", "report": f"{word} nodule."}], model, tmp_path).generation
+
+    build("Primero")
+    with Searcher(tmp_path / "index") as searcher:
+        second, third = build("Segundo"), build("Tercero")
+        assert searcher.by_text("nodule", among="text").generation == third
+    assert [word in stored_bytes(tmp_path / "index") for word in (b"Primero", b"Segundo")] == [False, True]
+    assert roll_back(IndexFolder(tmp_path / "index")).generation == second
+    with Searcher(tmp_path / "index") as searcher:
+        assert searcher.study("1").report == "Segundo nodule."
+    with pytest.raises(ConflictError, match="no previous"):
+        roll_back(IndexFolder(tmp_path / "index"))
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "items.npz", "reports.faiss", "SHA256SUMS"])
+def test_the_previous_generation_stands_in_for_a_damaged_one_until_a_build_mends_it(model, tmp_path, name):
+    rows = [{"study_id": "1", "report": "A nodule."}]
+    first, second = (index_rows(rows, model, tmp_path).generation for _ in range(2))
+    file = tmp_path / "index/generations" / second / name
+    file.write_bytes(b" " + file.read_bytes())
+    with Searcher(tmp_path / "index") as searcher:
+        assert searcher.info().generation == first
+        with pytest.raises(RadseekError, match="damaged"):
+            searcher.refresh()
+    assert [index_rows(rows, model, tmp_path).generation, first] == IndexFolder(tmp_path / "index").kept()
+
+
+def test_no_nan_reaches_an_index_or_an_answer(model, index, sample, tmp_path, monkeypatch):
+    with Searcher(index) as searcher:
+        monkeypatch.setattr(
+            CompiledTower, "__call__", lambda *inputs, run=CompiledTower.__call__: run(*inputs) * np.nan
+        )
+        for attempt in (
+            lambda: searcher.by_image(sample / QUERY_IMAGE),
+            lambda: searcher.by_text("nodule"),
+            lambda: index_rows(sample_rows(sample)[:2], model, tmp_path),
+        ):
+            with pytest.raises(RadseekError, match="not a number"):
+                attempt()
+    assert not IndexFolder(tmp_path / "index").exists()
 
 
 def test_a_folder_is_a_query_whatever_else_it_holds(searcher, sample, tmp_path):

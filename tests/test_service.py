@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from pydicom import dcmread
 
-from helpers import as_bytes, bearer, index_rows, sample_rows, serving
+from helpers import as_bytes, bearer, index_rows, refusal, sample_rows, serving
 from radseek import Client, InputError, Searcher
 from radseek_cli.sample import QUERY_IMAGE
 
@@ -33,12 +33,6 @@ def http(folder):
 @pytest.fixture(scope="module")
 def dicom(sample):
     return (sample / QUERY_IMAGE).read_bytes()
-
-
-def refusal(response):
-    assert response.headers["content-type"] == "application/problem+json"
-    assert response.json()["status"] == response.status_code
-    return response.status_code, response.json()["detail"]
 
 
 @pytest.mark.parametrize("among", ["image", "text"])
@@ -149,6 +143,11 @@ def test_without_keys_admin_is_off_and_only_localhost_is_answered(folder):
     with serving("serve", folder) as http:
         assert http.get("/v1/index").status_code == 200
         assert refusal(http.get("/v1/index", headers={"Host": "other.example"}))[0] == 403
+        for headers in ({"Host": "["}, {"Origin": "http://other.example"}, {"X-Forwarded-For": "192.0.2.1"}):
+            assert refusal(http.post(TEXT, json={"text": "nodule"}, headers=headers))[0] == 403
+        own = http.post(TEXT, json={"text": "nodule"}, headers={"Origin": str(http.base_url).rstrip("/")})
+        assert (own.status_code, own.headers["cache-control"]) == (200, "no-store")
+        assert "access-control-allow-origin" not in own.headers
         status, detail = refusal(http.post("/v1/admin/rebuild", headers=bearer("anything")))
         assert status == 403
         assert "RADSEEK_ADMIN_KEY" in detail

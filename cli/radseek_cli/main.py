@@ -32,6 +32,8 @@ RecipeName = Annotated[str, Parameter(help="A built-in recipe's name, or a TOML 
 Host = Annotated[str, Parameter(help="The address to listen on. Any but loopback needs RADSEEK_API_KEY.")]
 Port = Annotated[int, Parameter(help="The port to listen on; 0 takes a free one.")]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
+AllowLoss = Annotated[bool, Parameter(help="Update the index even if much of it would be lost.")]
+IndexPath = Annotated[Path, Parameter(help="A folder that `radseek index` wrote.")]
 WorkFolder = Annotated[Path, Parameter(name="--dir", help="Where to keep the model and the index.")]
 
 
@@ -80,11 +82,12 @@ def up(
     recipe: RecipeName = "quick",
     host: Host = "127.0.0.1",
     port: Port = 8000,
+    allow_loss: AllowLoss = False,
 ) -> None:
     """Train on your archive, evaluate, index and serve. Run again, it keeps the model and updates the index."""
     from radseek_cli.up import up
 
-    up(reading.of(corpus), folder, recipe, host, port)
+    up(reading.of(corpus), folder, recipe, host, port, allow_loss=allow_loss)
 
 
 @app.command(sort_key=1.5)
@@ -201,16 +204,17 @@ def index(
     reading: Reading = _AS_IT_COMES,
     model: ModelName,
     out: Annotated[Path, Parameter(help="The index to make or update.")],
+    allow_loss: AllowLoss = False,
 ) -> None:
     """Encode an archive into an index. Run again, it encodes only what has changed."""
     from radseek_cli import steps
 
-    steps.index(reading.of(corpus), model, out)
+    steps.index(reading.of(corpus), model, out, allow_loss=allow_loss)
 
 
 @app.command(sort_key=5)
 def serve(
-    index: Annotated[Path, Parameter(help="A folder that `radseek index` wrote.")],
+    index: IndexPath,
     /,
     *,
     host: Host = "127.0.0.1",
@@ -252,6 +256,36 @@ def search(
     else:
         ranking = searcher.by_text(str(text), among=among or "image", k=k)
     print(ranking.model_dump_json() if as_json else show_ranking(ranking))
+
+
+@app.command(sort_key=6.3)
+def delete(index: IndexPath, /, *study_ids: str) -> None:
+    """Take studies out of an index for good, and erase them from its disk."""
+    from radseek.errors import NotFoundError
+    from radseek.index import upkeep
+    from radseek.index.folder import IndexFolder
+
+    if not study_ids:
+        raise InputError("Name the ids of the studies to delete.")
+    folder, unknown = IndexFolder(index.absolute()), []
+    for study_id in study_ids:
+        try:
+            upkeep.delete(folder, study_id)
+        except NotFoundError:
+            unknown.append(study_id)
+    erased = "erased" if upkeep.erase(folder) else "to be erased when the running build ends"
+    print(f"Deleted {len(study_ids) - len(unknown):,} of {len(study_ids):,}: {erased}.")
+    if unknown:
+        raise InputError(f"The index has no study {', '.join(unknown)}.")
+
+
+@app.command(sort_key=6.6)
+def rollback(index: IndexPath, /) -> None:
+    """Return an index to its previous generation."""
+    from radseek.index import upkeep
+    from radseek.index.folder import IndexFolder
+
+    print(f"Generation {upkeep.roll_back(IndexFolder(index.absolute())).generation} is current.")
 
 
 def main() -> None:

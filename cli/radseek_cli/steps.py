@@ -93,14 +93,14 @@ def ablate(
     print("\n".join(trial.model_dump_json() for trial in trials) if as_json else show_trials(trials))
 
 
-def index(corpus: Corpus, model_name: str, out: Path) -> None:
+def index(corpus: Corpus, model_name: str, out: Path, *, allow_loss: bool = False) -> None:
     from radseek.index.folder import IndexFolder
     from radseek_indexer.build import build_index
 
     model = open_model(model_name)
     log.info("Indexing with the towers on %s.", model.runtime)
     with _listing_skipped(Skipped.account) as skipped, progress_bars() as observer:
-        built = build_index(corpus, model, IndexFolder(out.absolute()), skipped, observer)
+        built = build_index(corpus, model, IndexFolder(out.absolute()), skipped, observer, allow_loss=allow_loss)
     counts = f"{built.studies:,} studies, with {built.images:,} images and {built.reports:,} reports"
     print(f"Indexed {counts}; skipped {skipped.counts.total():,}. The index is in {out}.")
 

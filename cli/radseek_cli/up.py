@@ -9,77 +9,87 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from radseek.corpus import Corpus
-from radseek.errors import InputError
+from radseek.errors import InputError, RadseekError
+from radseek.index.folder import IndexFolder
 from radseek.model.config import CONFIG
 from radseek.terminal import progress_bars
 from radseek_cli import sample, steps
 from radseek_cli.check import check
 from radseek_service import server
+from radseek_service.keys import Keys
 from radseek_service.settings import Settings, read_settings
 from radseek_training.estimate import estimate_minutes
 from radseek_training.recipe_files import read_recipe
+from radseek_training.work import discard_work
 
 log = logging.getLogger("radseek.cli")
+_INDEX = "index"
 
 
 def demo(folder: Path, recipe: str, host: str, port: int) -> None:
     archive = (folder / "sample").absolute()
+    corpus = Corpus(path=archive / sample.TABLE)
 
     def prepare(model: Path) -> None:
         if not archive.exists():
             with progress_bars() as observer:
                 sample.write_sample(archive, observer=observer)
-        steps.train(Corpus(path=archive / sample.TABLE), model, recipe)
+        steps.train(corpus, model, recipe)
 
     log.info("The sample is synthetic: drawn chest phantoms, not patients. It shows the workings, not the quality.")
-    _serve(
-        Corpus(path=archive / sample.TABLE),
-        folder,
-        host,
-        port,
-        prepare,
-        str(archive / sample.QUERY_IMAGE),
-        sample.QUERY_TEXT,
-    )
+    query = str(archive / sample.QUERY_IMAGE), sample.QUERY_TEXT
+    _serve(lambda: _update(corpus, folder, prepare), host, port, *query)
 
 
-def up(corpus: Corpus, folder: Path, recipe: str, host: str, port: int) -> None:
+def up(corpus: Corpus, folder: Path, recipe: str, host: str, port: int, *, allow_loss: bool) -> None:
+    kept = corpus.model_copy(update={"deletions": IndexFolder(folder / _INDEX).deletions})
+
     def prepare(model: Path) -> None:
-        settings, studies = read_recipe(recipe), check(corpus)
+        settings, studies = read_recipe(recipe), check(kept)
         log.info("Training and indexing will take roughly %d minutes.", estimate_minutes(studies, settings))
-        steps.train(corpus, model, recipe)
+        steps.train(kept, model, recipe)
         try:
-            steps.evaluate(corpus, str(model), "test")
+            steps.evaluate(kept, str(model), "test")
         except InputError as error:  # too few test studies, or trained patients among them
             log.warning("The model has not been measured. %s.", str(error).partition(". ")[0])
 
-    _serve(corpus, folder, host, port, prepare, "IMAGE.dcm", "left pleural effusion")
+    query = "IMAGE.dcm", "left pleural effusion"
+    _serve(lambda: _update(corpus, folder, prepare, allow_loss=allow_loss), host, port, *query)
 
 
-def _serve(
-    corpus: Corpus, folder: Path, host: str, port: int, prepare: Callable[[Path], None], image: str, text: str
-) -> None:
-    """`prepare` makes the model, where there is none yet; `image` and `text` go into the examples."""
+def _update(corpus: Corpus, folder: Path, prepare: Callable[[Path], None], *, allow_loss: bool = False) -> Path:
+    """Gives the index. `prepare` makes the model, where there is none yet."""
+    model, index = folder / "model", folder / _INDEX
+    if (model / CONFIG).exists():
+        log.info("Keeping the model in %s. Delete that folder to train again.", model)
+        discard_work(model)  # it would keep the pictures of studies that are deleted later
+    else:
+        prepare(model)
+    try:
+        steps.index(corpus, str(model), index, allow_loss=allow_loss)
+    except (RadseekError, OSError) as error:
+        if not IndexFolder(index).exists():
+            raise
+        log.error("The index was not updated, and is served as it was. %s", error)
+    return index
+
+
+def _serve(update: Callable[[], Path], host: str, port: int, image: str, text: str) -> None:
+    """`image` and `text` go into the examples."""
     given = read_settings()
-    made_key = None if given.admin_key else secrets.token_urlsafe(24)
+    made_key = None if Keys(given).enable_admin else secrets.token_urlsafe(24)
     settings = given.model_copy(update={"admin_key": SecretStr(made_key)}) if made_key else given
-    model, index = folder / "model", folder / "index"
 
     def welcome(url: str) -> None:
         print(_welcome(url, settings, made_key, image, text), flush=True)
 
     with server.reserve(host, port, settings) as address:
-        if (model / CONFIG).exists():
-            log.info("Keeping the model in %s. Delete that folder to train again.", model)
-        else:
-            prepare(model)
-        steps.index(corpus, str(model), index)
-        server.serve(index, address, settings, welcome)
+        server.serve(update(), address, settings, welcome)
 
 
 def _welcome(url: str, settings: Settings, made_key: str | None, image: str, text: str) -> str:
     """The keys that the user set are named, never printed."""
-    curl = 'curl -H "Authorization: Bearer $RADSEEK_API_KEY"' if settings.api_key else "curl"
+    curl = 'curl -H "Authorization: Bearer $RADSEEK_API_KEY"' if Keys(settings).guard_searches else "curl"
     admin_key, origin = (made_key, ", with an admin key made for this run") if made_key else ("$RADSEEK_ADMIN_KEY", "")
     return f"""
 Reports for an image:

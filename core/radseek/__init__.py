@@ -4,13 +4,13 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from radseek.errors import InputError, NotFoundError, RadseekError
+from radseek.errors import InputError, NotFoundError, RadseekError, UnavailableError
 
 if TYPE_CHECKING:
     from radseek.client import Client
     from radseek.searcher import Searcher
 
-__all__ = ["Client", "InputError", "NotFoundError", "RadseekError", "Searcher"]
+__all__ = ["Client", "InputError", "NotFoundError", "RadseekError", "Searcher", "UnavailableError"]
 __version__ = "0.1.0"
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from radseek.errors import InputError, RadseekError
+from radseek.errors import InputError, RadseekError, UnavailableError
 from radseek.images.query import ImageInput, query_files
 from radseek.results import IndexInfo, Ranking, Side
 
@@ -48,7 +48,8 @@ class Client:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise RadseekError(f"No answer from {self._url}: {error}") from error
         if response.headers.get("content-type") == "application/problem+json":
-            raise (InputError if response.is_client_error else RadseekError)(response.json()["detail"])
+            kind = InputError if response.is_client_error else RadseekError
+            raise (UnavailableError if "retry-after" in response.headers else kind)(response.json()["detail"])
         try:
             return answer.model_validate_json(response.content)
         except ValidationError as error:

@@ -1,11 +1,11 @@
-"""Read the versioned JSON documents that describe a model or a generation."""
+"""Read the versioned JSON documents that describe a model or an index."""
 
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from radseek.errors import NewerFormatError, RadseekError, describe
+from radseek.errors import DamagedError, NewerFormatError, describe
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -23,4 +23,4 @@ def read_document(path: Path, kind: type[Document], newest_format: int) -> Docum
             )
         return kind.model_validate_json(data)
     except ValidationError as error:
-        raise RadseekError(f"{path} is damaged: {describe(error.errors())}") from error
+        raise DamagedError(f"{path} is damaged: {describe(error.errors())}") from error

@@ -20,12 +20,24 @@ class NotFoundError(RadseekError):
     """The index has no such study or image."""
 
 
-class BusyError(RadseekError):
+class ConflictError(RadseekError):
+    """The index is in no state for this change."""
+
+
+class BusyError(ConflictError):
     """Another process is writing to the index."""
 
 
-class ReadOnlyError(RadseekError):
+class ReadOnlyError(ConflictError):
     """The index is mounted read-only."""
+
+
+class UnavailableError(RadseekError):
+    """The machine cannot do this now, but may soon."""
+
+
+class DamagedError(RadseekError):
+    """A file that Radseek wrote is not as it was."""
 
 
 class NewerFormatError(RadseekError):

@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -38,3 +40,37 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 2**25)
         libc.mallopt(trim_threshold, 2**27)
+
+
+def be_expendable() -> None:
+    """Where memory runs out, Linux then ends this process rather than the service."""
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def leave_no_core_dump() -> None:
+    """It would put patients' data on the disk. Child processes inherit this."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def limit_memory(more: int) -> None:
+    """On Linux, let this process grow by no more than so many bytes."""
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(OSError, ValueError):  # a lower limit stays
+            used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_DATA, (used + more, used + more))
+
+
+def allow_many_files() -> None:
+    """Each connection is an open file, and a process often starts with room for only 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual, min(most, 2**16)), most))

@@ -1,80 +1,94 @@
 """Build an index's next generation from a corpus."""
 
-import secrets
+import logging
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from radseek.corpus import Corpus, Skipped, Study
+from radseek.deletions import Deletions
 from radseek.digest import digest
-from radseek.errors import InputError
+from radseek.errors import InputError, RadseekError
 from radseek.images.series import key_files
 from radseek.index.folder import IndexFolder
-from radseek.index.generation import Generation, Manifest
+from radseek.index.generation import Generation, Listing, Manifest, count, read_manifest
 from radseek.index.nearest import Neighbours
 from radseek.index.store import Store, StudyRecord
+from radseek.index.upkeep import tidy
 from radseek.model import Model
 from radseek.progress import Observer, batched, track, unobserved
 from radseek_indexer.encode import encode_images, encode_reports
+from radseek_indexer.loss import check_loss, reasons
 
+log = logging.getLogger("radseek.indexer")
 _READ_TOGETHER = 2048
 
 
+@dataclass(frozen=True)
+class _Order:
+    corpus: Corpus
+    model: Model
+    allow_loss: bool
+    job: str | None = None
+
+
 def build_index(
-    corpus: Corpus, model: Model, folder: IndexFolder, skipped: Skipped, observer: Observer = unobserved
+    corpus: Corpus,
+    model: Model,
+    folder: IndexFolder,
+    skipped: Skipped,
+    observer: Observer = unobserved,
+    *,
+    allow_loss: bool = False,
 ) -> Manifest:
     """Publish a generation that holds the corpus. On any failure, the current one stays current."""
-    folder.check_writable()
     fresh = not folder.path.exists()
-    with folder.writing():
+    with folder.building(), folder.writing():
         try:
-            return _build(corpus, model, folder, skipped, observer)
+            return _build(_Order(corpus, model, allow_loss), folder, skipped, observer)
         except InputError:
             if fresh:
                 shutil.rmtree(folder.path, ignore_errors=True)
             raise
 
 
-def rebuild_index(folder: IndexFolder, observer: Observer = unobserved) -> Manifest:
-    """Build again, from the corpus and with the model of the current generation."""
-    folder.current()  # refuses what is no index, before a lock file is left there
+def rebuild_index(
+    folder: IndexFolder, model: Model | None, observer: Observer, *, allow_loss: bool, job: str | None
+) -> Manifest:
+    """From the current generation's corpus, and by default with its model. The caller holds `folder.building()`."""
     with folder.writing():
-        manifest = folder.manifest()
-        return _build(manifest.corpus, folder.open_model(manifest), folder, Skipped(), observer)
+        manifest = listing.manifest if (listing := folder.newest_listing()) else next(folder.sound(read_manifest))
+        order = _Order(manifest.corpus, model or folder.open_model(manifest), allow_loss, job)
+        return _build(order, folder, Skipped(), observer)
 
 
-def _build(corpus: Corpus, model: Model, folder: IndexFolder, skipped: Skipped, observer: Observer) -> Manifest:
-    previous = folder.readable_manifest()
-    frames = model.framing.frames
+def _build(order: _Order, folder: IndexFolder, skipped: Skipped, observer: Observer) -> Manifest:
+    previous, model = folder.newest_listing(), order.model
+    corpus = order.corpus.model_copy(update={"deletions": folder.deletions})
     studies = [
-        replace(study, images=tuple(key_files(study.images, frames)))
+        replace(study, images=tuple(key_files(study.images, model.framing.frames)))
         for study in corpus.read(skipped, observer=observer)
     ]
-    with closing(Store(folder.store, create=True)) as store:
-        records = _encode(studies, model, store, skipped, observer)
-        manifest = _describe(records, corpus, model, skipped)
-        _check_fit_to_serve(manifest, previous, skipped)
-        folder.publish(_derive(manifest, records, model, store, observer), model)
-    return manifest
-
-
-def _check_fit_to_serve(manifest: Manifest, previous: Manifest | None, skipped: Skipped) -> None:
-    reasons = "; ".join(f"{count:,} x {reason}" for reason, count in skipped.counts.most_common()) or "it is empty"
-    if not manifest.studies:
-        raise InputError(
-            f"The corpus {manifest.corpus.path} has no usable image or report ({reasons}). Nothing was changed."
-        )
-    if previous and 2 * manifest.images < previous.images and skipped.counts.total() > manifest.images:
-        raise InputError(
-            f"Most images cannot be read ({reasons}): the index would go from {previous.images:,} to "
-            f"{manifest.images:,}. The current generation stays. Check that the archive is mounted; "
-            "to drop those images, take them out of the corpus."
-        )
+    with Store(folder.store, create=True) as store:
+        if not (records := _encode(studies, model, store, skipped, observer)):
+            raise InputError(
+                f"The corpus {corpus.path} has no usable image or report (skipped: {reasons(skipped)}). "
+                "Nothing was changed."
+            )
+        generation = _derive(_describe(records, order, skipped), records, model, store, observer)
+        if previous and not order.allow_loss:
+            check_loss(previous, generation.listing, records, store, Deletions.read(folder.deletions), skipped)
+    folder.add_model(model)
+    folder.add(generation)
+    folder.keep(generation.manifest, *([previous.manifest] if previous else []))
+    try:
+        tidy(folder)  # also of the studies that were deleted meanwhile, which searches hide until then
+    except (RadseekError, OSError) as error:
+        log.warning("The new generation is current, but older ones could not be cleared: %s", error)
+    return generation.manifest
 
 
 def _encode(
@@ -82,6 +96,7 @@ def _encode(
 ) -> list[StudyRecord]:
     pictures = encode_images((file for study in studies for file in study.images), model, store, skipped, observer)
     bodies = encode_reports(studies, model, store, observer)
+    uses = Counter(mark for study in studies for mark in study.marks())
     records = (
         StudyRecord(
             study_id=study.id,
@@ -89,25 +104,17 @@ def _encode(
             pictures=tuple(dict.fromkeys(key for file in study.images for key in pictures.get(file, ()))),
             report=digest(study.text) if study.text else None,
             body=bodies[study.text] if study.text else None,
+            marks=tuple(sorted(mark for mark in study.marks() if uses[mark] == 1)),
         )
         for study in studies
     )
     return [record for record in records if record.pictures or record.report]
 
 
-def _describe(records: Sequence[StudyRecord], corpus: Corpus, model: Model, skipped: Skipped) -> Manifest:
-    now = datetime.now(UTC)
-    return Manifest(
-        generation=f"{now:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}",
-        created=now,
-        model=model.fingerprint,
-        corpus=corpus,
-        studies=len(records),
-        images=sum(len(record.pictures) for record in records),
-        reports=sum(record.report is not None for record in records),
-        skipped=skipped.counts,
-        unpaired=skipped.unpaired.counts,
-    )
+def _describe(records: Sequence[StudyRecord], order: _Order, skipped: Skipped) -> Manifest:
+    facts: dict[str, object] = {"job": order.job, "model": order.model.fingerprint, "corpus": order.corpus}
+    facts |= {"skipped": skipped.counts, "unpaired": skipped.unpaired.counts}
+    return Manifest.model_validate(facts | count(records))
 
 
 def _derive(
@@ -128,12 +135,11 @@ def _derive(
     for bodies in batched(folded, _READ_TOGETHER):
         vectors = store.vectors(model.fingerprint, bodies)
         reports.add(np.stack([vectors[body] for body in bodies]))
-    return Generation(
+    listing = Listing(
         manifest,
         items=np.array(sorted(items), np.int64),
-        images=images,
         image_items=np.array([item for item, record in zip(items, records, strict=True) if record.pictures], np.int64),
-        reports=reports,
         report_items=np.array([item for group in folded.values() for item in group], np.int64),
         report_starts=np.cumsum([0, *map(len, folded.values())], dtype=np.int64),
     )
+    return Generation(listing, images, reports)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from radseek.corpus import Skipped, Study
 from radseek.digest import digest
 from radseek.errors import InputError
+from radseek.images.archives import ZipMember
 from radseek.images.decoders import Decoders
 from radseek.images.framing import Framing
 from radseek.images.source import Source
@@ -24,17 +25,18 @@ def encode_images(
 ) -> dict[Source, list[str]]:
     """The keys of each usable file's pictures."""
     # Paths often hold patients' names, so the store sees only a digest.
-    versions = {file: digest(file.locator, file.stamp()) for file in files}
+    keys = {file: digest(file.locator, str(file.place) if isinstance(file, ZipMember) else "") for file in files}
+    versions = {key: digest(file.stamp()) for file, key in keys.items()}
     known: dict[str, list[str]] = {}
-    for keys in batched(versions.values(), _LOOKED_UP_TOGETHER):
-        known |= store.files(model.fingerprint, keys)
-    new = [file for file, version in versions.items() if version not in known]
+    for some in batched(versions.items(), _LOOKED_UP_TOGETHER):
+        known |= store.files(model.fingerprint, dict(some))
+    new = [file for file, key in keys.items() if key not in known]
     for batch in batched(_decode(new, model.framing, skipped, observer), _SAVED_TOGETHER):
         _save_pictures([picture for _, pictures in batch for picture in pictures], model, store)
-        done = {versions[file]: [picture.key for picture in pictures] for file, pictures in batch}
-        store.add_files(model.fingerprint, done)
+        done = {keys[file]: [picture.key for picture in pictures] for file, pictures in batch}
+        store.add_files(model.fingerprint, versions, done)
         known |= done
-    return {file: known[version] for file, version in versions.items() if version in known}
+    return {file: known[key] for file, key in keys.items() if key in known}
 
 
 def _decode(

@@ -1,11 +1,13 @@
 """Read a query from a request's body: after the key is checked, under a limit, and never onto disk."""
 
+import asyncio
 import codecs
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from io import BytesIO
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
@@ -14,43 +16,63 @@ from radseek.errors import InputError, TooLargeError, describe
 from radseek.images.source import MemoryFile
 from radseek.reports import MAX_CHARACTERS
 from radseek.results import Options
+from radseek_service.settings import Settings
 
+Body = TypeVar("Body", bound=BaseModel)
 MAX_FILES = 5000
 _MAX_RESERVED = 2**25
+_MIN_BYTES_A_SECOND = 10_000
 _MAX_TEXT_BYTES = 12 * MAX_CHARACTERS + 1024  # JSON may spend 12 bytes on a character
+
+
+class NoOptions(BaseModel, extra="forbid"):
+    """Makes any option an error."""
 
 
 class TextQuery(Options):
     text: str = Field(description="A report, or a few words.")
 
 
-async def read_text(request: Request, url_options: Options) -> TextQuery:
+async def read_text(request: Request, url_options: Options, settings: Settings) -> TextQuery:
     """JSON, with the options as fields; or plain text, with the options in the URL."""
     media_type, parameters = _content_type(request)
     if media_type not in (b"application/json", b"text/plain"):
         raise HTTPException(415, "Send a text query with the Content-Type application/json or text/plain.")
-    body = b"".join([chunk async for chunk in _chunks(request, _MAX_TEXT_BYTES)])
+    body = b"".join([chunk async for chunk in _chunks(request, _MAX_TEXT_BYTES, settings)])
     if media_type == b"text/plain":
         charset = parameters.get(b"charset", b"utf-8").decode("latin-1")
         try:
-            text = body.decode(charset).removeprefix("\ufeff")
+            if codecs.lookup(charset).name in ("punycode", "idna"):  # no charsets, and quadratic
+                raise LookupError
+            text = body.decode(charset).removeprefix("\ufeff").encode().decode()  # half a surrogate pair is no text
             return TextQuery(text=text, **vars(url_options))
         except (ValueError, LookupError) as error:
             raise InputError("The text is not UTF-8, nor in the charset that Content-Type names.") from error
+    return _json(request, body, TextQuery)
+
+
+async def read_options(request: Request, kind: type[Body], settings: Settings) -> Body:
+    """JSON, or no body at all."""
+    body = b"".join([chunk async for chunk in _chunks(request, _MAX_TEXT_BYTES, settings)])
+    return _json(request, body.strip() or b"{}", kind)
+
+
+def _json(request: Request, body: bytes, kind: type[Body]) -> Body:
     if misplaced := ", ".join(request.query_params):
         raise InputError(f"{misplaced}: with a JSON body, options are its fields, not URL parameters.")
     try:
-        return TextQuery.model_validate_json(body.removeprefix(codecs.BOM_UTF8), strict=True)
+        return kind.model_validate_json(body.removeprefix(codecs.BOM_UTF8), strict=True)
     except ValidationError as error:
         raise InputError(describe(error.errors())) from error
 
 
-async def read_files(request: Request, limit: int) -> list[MemoryFile]:
-    """Each multipart field named `file`; or the whole body, as one file."""
+async def read_files(request: Request, settings: Settings, hold: Callable[[int], None]) -> list[MemoryFile]:
+    """Each multipart field named `file`; or the whole body, as one file. `hold` may refuse a size."""
     media_type, parameters = _content_type(request)
+    chunks = _chunks(request, settings.max_upload_mb * 2**20, settings, hold)
     if media_type != b"multipart/form-data":
         body = _room_for(_length(request))
-        async for chunk in _chunks(request, limit):
+        async for chunk in chunks:
             body.write(chunk)
         return [_written("The body", body)]
     if not parameters.get(b"boundary"):
@@ -58,20 +80,13 @@ async def read_files(request: Request, limit: int) -> list[MemoryFile]:
     form = _Form(_length(request))
     try:
         parser = form.parser(parameters[b"boundary"])
-        async for chunk in _chunks(request, limit):
+        async for chunk in chunks:
             parser.write(chunk)
     except FormParserError as error:
         raise InputError("The multipart body is malformed. Let your HTTP client build it.") from error
     if not form.complete:
         raise InputError("The multipart body is cut off before its closing boundary. Send it again.")
     return form.files
-
-
-async def refuse_options(request: Request) -> None:
-    """For a route that takes none: a caller who names a corpus must not think that it was used."""
-    body = b"".join([chunk async for chunk in _chunks(request, _MAX_TEXT_BYTES)])
-    if request.query_params or b"".join(body.split()) not in (b"", b"{}"):
-        raise InputError("This route takes no options. Send it without a body and without URL parameters.")
 
 
 def _content_type(request: Request) -> tuple[bytes, dict[bytes, bytes]]:
@@ -93,15 +108,32 @@ def _written(name: str, buffer: BytesIO) -> MemoryFile:
     return MemoryFile(name, buffer.getvalue())
 
 
-async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    refusal = f"The body is larger than this route's limit of {limit:,} bytes."
-    if _length(request) > limit:
-        raise TooLargeError(refusal)
-    size = 0
-    async for chunk in request.stream():
-        if (size := size + len(chunk)) > limit:
-            raise TooLargeError(refusal)
-        yield chunk
+def _chunks(
+    request: Request, limit: int, settings: Settings, hold: Callable[[int], object] = int
+) -> AsyncIterator[bytes]:
+    """A length that is declared is refused at once."""
+
+    def admit(size: int) -> None:
+        if size > limit:
+            raise TooLargeError(f"The body is larger than this route's limit of {limit:,} bytes.")
+        hold(size)
+
+    async def chunks() -> AsyncIterator[bytes]:
+        size, stream, began = 0, request.stream(), asyncio.get_running_loop().time()
+        try:
+            while True:
+                now = asyncio.get_running_loop().time()
+                async with asyncio.timeout_at(min(now, began + size / _MIN_BYTES_A_SECOND) + settings.timeout_seconds):
+                    chunk = await anext(stream, b"")
+                if not chunk:
+                    return
+                admit(size := size + len(chunk))
+                yield chunk
+        except TimeoutError as error:
+            raise HTTPException(408, "The body has stalled. Send it again.", {"Connection": "close"}) from error
+
+    admit(_length(request))
+    return chunks()
 
 
 class _Form:

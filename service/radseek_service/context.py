@@ -6,15 +6,21 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from radseek.searcher import Searcher
-from radseek_service.jobs import Rebuilds
+from radseek_service.audit import Audit
+from radseek_service.keys import Keys
+from radseek_service.queues import Queues
+from radseek_service.rebuilds import Rebuilds
 from radseek_service.settings import Settings
 
 
 @dataclass(frozen=True)
 class Service:
     settings: Settings
+    keys: Keys
     searcher: Searcher
+    queues: Queues
     rebuilds: Rebuilds
+    audit: Audit
 
 
 async def _service(request: Request) -> Service:

@@ -1,100 +1,76 @@
-"""Rebuilds: the indexer as a child process, followed to its end."""
+"""A rebuild's record, kept in the index so that it outlives the service."""
 
-import asyncio
 import logging
-import os
+import re
 import secrets
-import sys
-from asyncio.subprocess import DEVNULL, PIPE
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
+from radseek.durable import replace_text
 from radseek.errors import BusyError, NotFoundError, RadseekError
+from radseek.index.folder import IndexFolder
+from radseek.index.generation import read_manifest
+from radseek.locks import holding
 from radseek.progress import Progress
-from radseek.searcher import Searcher
 
 log = logging.getLogger("radseek.rebuild")
+State = Literal["running", "succeeded", "failed", "cancelled"]
 _REMEMBERED = 100
 
 
 class Job(BaseModel):
-    id: str
-    state: Literal["running", "succeeded", "failed", "cancelled"] = "running"
+    id: str = Field(default_factory=lambda: secrets.token_hex(8))
+    state: State = "running"
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    ended: datetime | None = None
     progress: Progress | None = None
     generation: str | None = None
     skipped: dict[str, int] = {}
     error: str | None = None
 
+    def end(self, folder: IndexFolder, otherwise: State, error: str | None) -> "Job":
+        """However its process ended, it has succeeded if its generation became the current one."""
+        outcome: dict[str, object] = {"state": otherwise, "error": error}
+        with suppress(RadseekError, OSError):
+            for built in (read_manifest(folder.generations / name) for name in folder.kept()):
+                if built.job == self.id:
+                    outcome = {"state": "succeeded", "generation": built.generation, "skipped": built.skipped}
+                    break
+        return self.model_copy(update={"ended": datetime.now(UTC), **outcome})
 
-class Rebuilds:
-    def __init__(self, searcher: Searcher) -> None:
-        self._searcher = searcher
-        self._jobs: dict[str, Job] = {}
-        self._task: asyncio.Task[None] | None = None
 
-    def start(self) -> Job:
-        if running := next((job for job in self._jobs.values() if job.state == "running"), None):
-            raise BusyError(f"Rebuild {running.id} is running. Wait for it to end.")
-        self._searcher.folder.check_writable()
-        with self._searcher.folder.writing():  # refuses while an indexer that was started by hand holds the lock
-            job = Job(id=secrets.token_hex(8))
-        self._jobs = dict([*self._jobs.items(), (job.id, job)][-_REMEMBERED:])
-        self._task = asyncio.create_task(self._follow(job))
+class Jobs:
+    def __init__(self, folder: IndexFolder) -> None:
+        self._folder, self._path = folder, folder.path / "jobs"
+
+    def running(self, job: Job) -> AbstractContextManager[None]:
+        """Held by the job's service. Where it is free, a job that says that it runs has been cut off."""
+        return holding(self._path / f"{job.id}.lock", "")
+
+    def save(self, job: Job) -> None:
+        try:
+            replace_text(self._path / f"{job.id}.json", job.model_dump_json())
+            for old in sorted(self._path.glob("*.json"), key=lambda file: file.stat().st_mtime_ns)[:-_REMEMBERED]:
+                old.with_suffix(".lock").unlink(missing_ok=True)
+                old.unlink()
+        except OSError as error:
+            log.error("The state of rebuild %s cannot be saved: %s.", job.id, error.strerror)
+
+    def ids(self) -> set[str]:
+        return {file.stem for file in self._path.glob("*.json")}
+
+    def find(self, job_id: str) -> Job:
+        if (job := self._read(job_id)).state == "running":
+            with suppress(BusyError, OSError), self.running(job):
+                if (job := self._read(job_id)).state == "running":
+                    self.save(job := job.end(self._folder, "failed", "The service was killed. Rebuild again."))
         return job
 
-    def job(self, job_id: str) -> Job:
-        if job_id not in self._jobs:
-            raise NotFoundError("There is no job with that id since the service started.")
-        return self._jobs[job_id]
-
-    async def stop(self) -> None:
-        if self._task:
-            self._task.cancel()
-            await asyncio.wait([self._task])
-
-    async def _follow(self, job: Job) -> None:
-        try:
-            await self._run_indexer(job)
-            await asyncio.to_thread(self._searcher.refresh)
-        except asyncio.CancelledError:
-            job.state = "cancelled"
-            raise
-        except Exception as error:
-            job.state, job.error = "failed", str(error)
-            log.error("Rebuild %s failed: %s", job.id, error)
-        else:
-            served = self._searcher.info()
-            job.state, job.generation, job.skipped = "succeeded", served.generation, served.skipped
-            log.info("Rebuild %s succeeded; skipped: %s.", job.id, served.skipped or "nothing")
-
-    async def _run_indexer(self, job: Job) -> None:
-        # -P keeps the working directory off the module path.
-        command = (sys.executable, "-P", "-m", "radseek_indexer", str(self._searcher.folder.path))
-        environment = {name: value for name, value in os.environ.items() if not _is_key(name)}
-        child = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=environment)
-        assert child.stdout
-        assert child.stderr
-        try:
-            said, _ = await asyncio.gather(child.stderr.read(), _read_progress(child.stdout, job))
-            status = await child.wait()
-        finally:
-            if child.returncode is None:
-                child.terminate()
-                await child.wait()
-        if status < 0:
-            raise RadseekError(f"The indexer was ended by signal {-status}, perhaps for lack of memory.")
-        if status:
-            last_line = said.decode(errors="replace").strip().rpartition("\n")[2]
-            raise RadseekError(last_line.removeprefix("Error: ") or f"The indexer ended with status {status}.")
-
-
-def _is_key(variable: str) -> bool:
-    return variable.startswith("RADSEEK_") and variable.endswith("_KEY")
-
-
-async def _read_progress(lines: asyncio.StreamReader, job: Job) -> None:
-    async for line in lines:
-        with suppress(ValidationError):  # a library may print too
-            job.progress = Progress.model_validate_json(line)
+    def _read(self, job_id: str) -> Job:
+        with suppress(FileNotFoundError, ValidationError):
+            if re.fullmatch("[0-9a-f]{16}", job_id):
+                return Job.model_validate_json((self._path / f"{job_id}.json").read_bytes())
+        raise NotFoundError(f"There is no job with that id among the last {_REMEMBERED}.")

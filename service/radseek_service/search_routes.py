@@ -1,20 +1,19 @@
 """The routes that return patient data."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel
 
 from radseek.errors import InputError
 from radseek.results import IndexInfo, Options, Ranking, Side, StudyView
 from radseek_service import bodies
 from radseek_service.auth import may_search
+from radseek_service.bodies import NoOptions
 from radseek_service.context import Context
+from radseek_service.queues import timed
 
-
-class NoOptions(BaseModel, extra="forbid"):
-    """Makes an unknown URL parameter an error."""
+Found = TypeVar("Found")
 
 
 class OfStudy(NoOptions):
@@ -57,13 +56,40 @@ _TEXT_BODY = _body(
 
 
 async def _by_image(request: Request, options: Options, service: Context, among: Side) -> Ranking:
-    files = await bodies.read_files(request, service.settings.max_upload_mb * 2**20)
-    return await run_in_threadpool(service.searcher.by_image, *files, among=among, **vars(options))
+    queue = service.queues.images
+    with queue.place(), queue.memory() as hold:
+        with timed("receive"):
+            files = await bodies.read_files(request, service.settings, hold)
+
+        def search() -> Ranking:
+            return _seen(service.searcher.by_image(*files, among=among, **vars(options)), f"image-to-{among}", service)
+
+        return await queue.run(request, search)
 
 
 async def _by_text(request: Request, options: Options, service: Context, among: Side) -> Ranking:
-    query = await bodies.read_text(request, options)
-    return await run_in_threadpool(service.searcher.by_text, among=among, **vars(query))
+    with service.queues.texts.place():
+        query = await bodies.read_text(request, options, service.settings)
+
+        def search() -> Ranking:
+            return _seen(service.searcher.by_text(among=among, **vars(query)), f"text-to-{among}", service)
+
+        return await service.queues.texts.run(request, search)
+
+
+def _seen(ranking: Ranking, action: str, service: Context) -> Ranking:
+    service.audit.record(action, (hit.study_id for hit in ranking.results), generation=ranking.generation)
+    return ranking
+
+
+async def _look_up(request: Request, service: Context, action: str, study_id: str, find: Callable[[], Found]) -> Found:
+    def audited() -> Found:
+        found = find()
+        service.audit.record(action, [study_id])
+        return found
+
+    with service.queues.lookups.place():
+        return await service.queues.lookups.run(request, audited)
 
 
 @router.post("/search/image-to-text", openapi_extra=_IMAGE_BODY)
@@ -91,16 +117,16 @@ async def text_to_text(request: Request, options: PlainTextOptions, service: Con
 
 
 @router.get("/studies/{study_id:path}")
-def study(study_id: str, _: NoUrlOptions, service: Context) -> StudyView:
+async def study(request: Request, study_id: str, _: NoUrlOptions, service: Context) -> StudyView:
     """One study's report and images."""
-    return service.searcher.study(study_id)
+    return await _look_up(request, service, "study", study_id, lambda: service.searcher.study(study_id))
 
 
 @router.get("/images/{image_id}/thumbnail", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
-def thumbnail(image_id: str, of: Annotated[OfStudy, Query()], service: Context) -> Response:
+async def thumbnail(request: Request, image_id: str, of: Annotated[OfStudy, Query()], service: Context) -> Response:
     """The whole picture as a JPEG. Each image of a hit carries this URL."""
-    jpeg = service.searcher.thumbnail(of.study, image_id)
-    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
+    jpeg = await _look_up(request, service, "image", of.study, lambda: service.searcher.thumbnail(of.study, image_id))
+    return Response(jpeg, media_type="image/jpeg")
 
 
 @router.get("/index")

@@ -1,17 +1,41 @@
 """Settings, from environment variables that start with RADSEEK_."""
 
-from pydantic import PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+import os
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, DirectoryPath, FilePath, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from radseek.errors import InputError
+
+
+def _split(folders: str | tuple[Path, ...]) -> object:
+    return tuple(filter(None, folders.split(os.pathsep))) if isinstance(folders, str) else folders
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="RADSEEK_", env_ignore_empty=True, frozen=True)
 
     api_key: SecretStr | None = None
+    api_key_file: Path | None = None
     admin_key: SecretStr | None = None
+    admin_key_file: Path | None = None
+    allowed_folders: Annotated[tuple[DirectoryPath, ...], NoDecode, BeforeValidator(_split)] = ()
+    audit_log: Path | None = None
+    tls_cert_file: FilePath | None = None
+    tls_key_file: FilePath | None = None
     max_upload_mb: PositiveInt = 1024
+    upload_memory_mb: PositiveInt = 2048
+    max_queue: PositiveInt = 128
+    timeout_seconds: PositiveInt = 60
+
+    def allowed(self, path: str) -> Path:
+        """Where a path that a caller gave really leads. The refusal does not tell what exists."""
+        real = Path(os.path.realpath(path)) if Path(path).is_absolute() and "\0" not in path else None
+        if not real or not any(real.is_relative_to(folder.resolve()) for folder in self.allowed_folders):
+            raise InputError("Give an absolute path within a folder that RADSEEK_ALLOWED_FOLDERS names.")
+        return real
 
 
 def read_settings() -> Settings:

@@ -62,7 +62,7 @@ def recognise(cells: Sequence[str], chosen: Mapping[str, str]) -> list[tuple[str
 
 def place_columns(header: Sequence[str], chosen: Mapping[str, str], table: str) -> Places:
     found, listed = recognise(header, chosen), ", ".join(filter(str.strip, header))[:500]
-    if re.search(r"\d{4}|\d[/.-]\d", listed):  # then it is a patient's row, and no header
+    if re.search(r"\d{4}|\d[/.-]\d|[^,]{41}|\w{4}\.(?:,|$)|。", listed):  # then it is a patient's row, and no header
         listed = "no row of column names"
     places: Places = {}
     for field in _NAMES:

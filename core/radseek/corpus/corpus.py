@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from radseek.corpus import documents
 from radseek.corpus.exams import files_at, group_by_header, sort_files
@@ -16,6 +16,7 @@ from radseek.corpus.row import Row
 from radseek.corpus.study import Study, summarise
 from radseek.corpus.table import read_table
 from radseek.corpus.versions import whole_reports
+from radseek.deletions import Deletions
 from radseek.errors import InputError
 from radseek.images.source import Source, files_in
 from radseek.progress import Observer, track, unobserved
@@ -28,6 +29,7 @@ class Corpus(BaseModel, frozen=True):
     reports: Path | None = None
     columns: dict[str, str] = {}  # for a field, the name of its column, where that cannot be told
     encoding: str | None = None
+    deletions: Path | None = Field(None, exclude=True)  # an index's list of the studies to leave out
 
     @field_validator("path", "reports")
     @classmethod
@@ -55,8 +57,20 @@ class Corpus(BaseModel, frozen=True):
             listed = whole_reports(listed if splits is None else in_splits(listed, splits), skipped)
             exams = listed_exams(listed, self.path.parent, embedded, skipped)
         studies = pair(exams, whole_reports(reports, skipped), whole_reports(embedded, skipped), skipped)
+        studies = self._less_deleted(studies, skipped)
         skipped.found = summarise(studies)
         return studies
+
+    def _less_deleted(self, studies: list[Study], skipped: Skipped) -> list[Study]:
+        if not self.deletions or not (deletions := Deletions.read(self.deletions)).studies:
+            return studies
+        marks, kept = deletions.marks(), []
+        for study in studies:
+            if study.id in deletions.studies or marks & study.marks():
+                skipped.add(f"study {study.id}", "The study has been deleted from the index.")
+            else:
+                kept.append(study)
+        return kept
 
     def _layout(self, skipped: Skipped) -> list[Row]:
         if not self.path.is_dir() or (self.reports and not self.reports.is_dir()):

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from io import BytesIO
 from pathlib import PurePath
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset
 
 from radseek.corpus.row import Row
 from radseek.errors import InputError
+from radseek.images.decoders import Decoders
+from radseek.images.dicom import read_dataset_lazily
 from radseek.images.header import Header
-from radseek.images.source import Source
+from radseek.images.source import MemoryFile, Source
 from radseek.reports.identifiers import ACCESSION, PATIENT_ID
 
 SUFFIXES = (".txt", ".pdf")
@@ -47,7 +50,7 @@ def read_file(source: Source, encoding: str | None) -> Row:
 def read_dicom(source: Source, header: Header) -> Row:
     data = source.read()
     try:
-        dataset = dcmread(BytesIO(data), force=True)
+        dataset = read_dataset_lazily(BytesIO(data))
         title, pdf = str(dataset.get("DocumentTitle") or _concept(dataset)), dataset.get("EncapsulatedDocument")
         text = "\n".join(_narrative(dataset))
         draft = dataset.get("VerificationFlag") == "UNVERIFIED" or dataset.get("CompletionFlag") == "PARTIAL"
@@ -86,10 +89,20 @@ def _concept(item: Dataset) -> str:
 
 
 def _pdf_text(data: bytes) -> str:
+    return _pdf_reader().run(_extract_text, MemoryFile("", data))
+
+
+@cache
+def _pdf_reader() -> Decoders:
+    """It ends with this process."""
+    return Decoders(1)
+
+
+def _extract_text(source: Source) -> str:
     import pypdfium2
 
     try:
-        with pypdfium2.PdfDocument(data) as document:
+        with pypdfium2.PdfDocument(source.read()) as document:
             text = "\n".join(page.get_textpage().get_text_bounded() for page in document)
     except pypdfium2.PdfiumError as error:
         raise InputError("The PDF is damaged, or protected by a password.") from error

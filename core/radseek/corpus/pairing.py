@@ -95,9 +95,8 @@ def _studies(exam: Exam, names: Names, skipped: Skipped) -> Iterator[Study]:
 
     texts, split = masked(exam.rows), next((row.split for row in exam.rows if row.split), "")
     labels = frozenset(label.strip() for row in exam.rows for label in row.labels.split(";")) - {""}
-    images = Study(
-        exam.id, tuple(dict.fromkeys(exam.files)), None, exam.patient_id or min(patients, default=""), split, labels
-    )
+    patient = exam.patient_id or min(patients, default="")
+    images = Study(exam.id, tuple(dict.fromkeys(exam.files)), None, patient, split, labels, _ids(exam))
     doubt = exam.doubt or ("A study has different reports, and neither supersedes the other." if len(texts) > 1 else "")
     if not doubt:
         if exam.files or texts:
@@ -111,4 +110,10 @@ def _studies(exam: Exam, names: Names, skipped: Skipped) -> Iterator[Study]:
         yield replace(images, patient_id=exam.patient_id)
     for patient in sorted({row.patient_id for row in exam.rows}):
         for text in masked([row for row in exam.rows if row.patient_id == patient]):
-            yield Study(f"{exam.id}~{digest(text, patient)[:8]}", (), text, patient, split)
+            yield Study(f"{exam.id}~{digest(text, patient)[:8]}", (), text, patient, split, other_ids=_ids(exam))
+
+
+def _ids(exam: Exam) -> tuple[str, ...]:
+    of_rows = (each for row in exam.rows for each in (row.study_id, row.study_uid, row.accession))
+    ids = tuple(each for each in dict.fromkeys((exam.uid, *exam.accessions, *of_rows)) if each and not is_rounded(each))
+    return ids or tuple(file.locator for file in exam.files[:1])

@@ -1,5 +1,6 @@
 """What a corpus is made of."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,13 @@ class Study:
     patient_id: str = ""
     split: str = ""
     labels: frozenset[str] = frozenset()  # for evaluation alone
+    other_ids: tuple[str, ...] = ()  # its UID and accession numbers; where it has no id of any kind, its first file
+
+    def marks(self) -> set[str]:
+        """What stays when its id changes, as when its images arrive after its report, or a conflict splits it."""
+        sides = ("images",) * bool(self.images) + ("report",) * bool(self.text)
+        ids = {re.sub("(~[0-9a-f]{8})+$", "", self.id), *self.other_ids}
+        return {digest(side, self.patient_id, each)[:16] for side in sides for each in ids}
 
     def version(self) -> str:
         """It changes when the study's text, patient, split or files do."""

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import BinaryIO, cast
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from radseek.errors import InputError, TooLargeError
 from radseek.images.source import MAX_FILE_BYTES, DiskFile, Source
 
-ZIP = b"PK\x03\x04"
+ZIP, ZIP_ENTRY = b"PK\x03\x04", b"PK\x01\x02"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,8 @@ class ZipMember:
             member = archive.infolist()[self.place]
             if member.flag_bits & 1:
                 raise InputError("The zip file is protected by a password. Unpack it first.")
+            if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # the rest cannot be unpacked bit by bit
+                raise NotImplementedError
             if (member.filename, member.CRC) != (self.name, self.crc):
                 raise InputError("The zip file changed while it was read. Run again.")
             return cast(BinaryIO, archive.open(member))

@@ -19,6 +19,7 @@ from radseek.images.picture import Extent, Extents, Pixels, check_size, draft
 
 # With the retired processes, which old archives hold and libjpeg still reads.
 _JPEG_SYNTAXES = {f"1.2.840.10008.1.2.4.{process}" for process in range(50, 71)}
+_STARTS_OF_FRAME = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 _END_OF_IMAGE = b"\xff\xd9"
 _RGB_COMPONENTS = b"\x03R\x11\x00G"
 
@@ -40,9 +41,9 @@ def decode_frame(image: DicomImage, index: int, side: int) -> Frame:
     if syntax in uid.JPEG2000TransferSyntaxes:
         return _jpeg_2000(image, _compressed_frame(image, index), side)
     if syntax in uid.JPEGLSTransferSyntaxes:
-        return Frame(_interleaved(image, imagecodecs.jpegls_decode(_compressed_frame(image, index))), ybr)
+        return Frame(_interleaved(image, imagecodecs.jpegls_decode(_jpeg_frame(image, index))), ybr)
     if syntax in _JPEG_SYNTAXES:
-        return _jpeg(image, _compressed_frame(image, index), side, ybr=ybr)
+        return _jpeg(image, _jpeg_frame(image, index), side, ybr=ybr)
     raise InputError(f"The transfer syntax {syntax.name} cannot be read. Export the image uncompressed.")
 
 
@@ -58,6 +59,16 @@ def _native(image: DicomImage, index: int) -> Pixels:
 
 def _compressed_frame(image: DicomImage, index: int) -> bytes:
     return get_frame(BytesIO(image.pixels), index, number_of_frames=image.frames)
+
+
+def _jpeg_frame(image: DicomImage, index: int) -> bytes:
+    """The codec believes the stream's own size, whatever the header says."""
+    frame, place = _compressed_frame(image, index), 2
+    while frame[place : place + 1] == b"\xff" and frame[place + 1] not in _STARTS_OF_FRAME:
+        place += 1 if frame[place + 1] == 0xFF else 2 + int.from_bytes(frame[place + 2 : place + 4])
+    if frame[place : place + 1] == b"\xff":
+        check_size(*struct.unpack_from(">HH", frame, place + 5))
+    return frame
 
 
 def _run_length(image: DicomImage, frame: bytes) -> Pixels:
@@ -91,6 +102,8 @@ def _jpeg_2000(image: DicomImage, frame: bytes, side: int) -> Frame:
     dataset, stream = image.dataset, get_j2k_parameters(frame)
     precision, signed = stream.get("precision", 32), stream.get("is_signed")
     photometric = dataset.get("PhotometricInterpretation", "")
+    width, height, left, top = struct.unpack_from(">4I", frame, _sizes(frame))
+    check_size(height - top, width - left)
     # Wavelets average: that makes no sense of palette indexes, nor of signed values coded as unsigned.
     if photometric.startswith("MONO") and precision <= 16:
         file = _ReducedJpeg2000(frame, side)
@@ -110,7 +123,6 @@ class _ReducedJpeg2000(Jpeg2KImageFile):
 
     def __init__(self, frame: bytes, side: int) -> None:
         super().__init__(BytesIO(frame))
-        check_size(self.height, self.width)
         self.halvings = min(_possible_halvings(frame), max(0, (min(self.size) // side).bit_length() - 1))
         step = 2**self.halvings
         # A wavelet's sample stands for the first pixel of its block, not for the middle.
@@ -121,9 +133,14 @@ class _ReducedJpeg2000(Jpeg2KImageFile):
             self._size = (-(-self.width // step) * step, -(-self.height // step) * step)
 
 
+def _sizes(frame: bytes) -> int:
+    """Where they are in the SIZ segment."""
+    return frame.index(b"\xff\x4f\xff\x51") + 8
+
+
 def _possible_halvings(frame: bytes) -> int:
     """The stream's wavelet levels; fewer where its tiles or its origin would not halve evenly, which Pillow needs."""
-    sizes = frame.index(b"\xff\x4f\xff\x51") + 8  # in the SIZ segment
+    sizes = _sizes(frame)
     width, height, left, top, tile_width, tile_height = struct.unpack_from(">6I", frame, sizes)
     levels = frame[frame.index(b"\xff\x52", sizes + 34) + 9]  # in the COD segment
     edges = left | top | tile_width * (tile_width < width) | tile_height * (tile_height < height)

@@ -1,27 +1,33 @@
-"""Worker processes that decode images, so that a crashing or hanging codec costs one file."""
+"""Worker processes that decode files, so that a crashing or hanging codec costs one file.
 
+Each worker has a pipe of its own. A pool whose workers share one, as Pebble's and the standard library's do, breaks
+for good when an idle worker is killed.
+"""
+
+import math
 import multiprocessing
 import os
 import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from multiprocessing.connection import Connection
 from pathlib import Path
-from types import TracebackType
-from typing import BinaryIO, Self, TypeVar
+from queue import Queue
+from typing import Any, Self, TypeVar
 
-from pebble import ProcessExpired, ProcessPool
-
-from radseek.errors import InputError
-from radseek.images.framing import Framing
+from radseek.errors import InputError, TooLargeError, UnavailableError
 from radseek.images.source import DiskFile, MemoryFile, Source
-from radseek.machine import keep_freed_memory, processors
+from radseek.machine import be_expendable, keep_freed_memory, limit_memory, processors
 
 Result = TypeVar("Result")
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 60
+MAX_MEMORY = 6 * 2**30  # room for the largest file, a copy of it, and its frame
+_START_SECONDS = 300
 _MAX_SPARE_BYTES = 2**25
 
 
@@ -29,9 +35,10 @@ class Decoders:
     """The workers are spawned, not forked: they inherit no threads and never import torch."""
 
     def __init__(self, workers: int, timeout: float = TIMEOUT_SECONDS) -> None:
-        self._workers, self._timeout = workers, timeout
-        self._spare_files: list[BinaryIO] = []
-        self._pool = ProcessPool(workers, initializer=_prepare_worker, context=multiprocessing.get_context("spawn"))
+        self._workers, self._idle = [_Worker(timeout) for _ in range(workers)], Queue[_Worker]()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(workers)
 
     @classmethod
     def for_files(cls, count: int) -> Self:
@@ -39,72 +46,145 @@ class Decoders:
         return cls(min(processors(), 1 + count // 8))
 
     def __enter__(self) -> Self:
-        # The workers inherit this mask, so that Ctrl-C cannot reach one before it has learned to ignore it.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT}) if os.name == "posix" else None
-        try:
-            self._pool.schedule(int)  # starts them
-        finally:
-            if mask is not None:
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        self._pool.stop()
-        self._pool.join()
-        for shared in self._spare_files:
-            shared.close()
+    def __exit__(self, *exception: object) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.close()
 
-    def run(self, job: Callable[[Source, Framing], Result], file: MemoryFile, framing: Framing) -> Result:
-        with self._share(file) as source:
-            return self._result(self._pool.schedule(job, (source, framing), timeout=self._timeout))
+    @property
+    def failures(self) -> int:
+        """How many files have crashed or hung a worker."""
+        return sum(worker.failures for worker in self._workers)
+
+    def run(self, job: Callable[..., Result], source: Source, *arguments: object) -> Result:
+        worker = self._idle.get()
+        try:
+            result: Result = worker.run(job, source, arguments)
+            return result
+        finally:
+            self._idle.put(worker)
 
     def map(
-        self, job: Callable[[Source, Framing], Result], sources: Iterable[Source], framing: Framing
+        self, job: Callable[..., Result], sources: Iterable[Source], *arguments: object
     ) -> Iterator[Result | InputError]:
         """Each source's result or the reason for having none, in order, with a bounded number decoded ahead."""
         pending: deque[Future[Result]] = deque()
         for source in sources:
-            pending.append(self._pool.schedule(job, (source, framing), timeout=self._timeout))
-            if len(pending) > 32 + 4 * self._workers:
-                yield self._outcome(pending.popleft())
-        yield from map(self._outcome, pending)
+            pending.append(self._threads.submit(self.run, job, source, *arguments))
+            if len(pending) > 32 + 4 * len(self._workers):
+                yield _outcome(pending.popleft())
+        yield from map(_outcome, pending)
 
-    @contextmanager
-    def _share(self, file: MemoryFile) -> Iterator[Source]:
-        """On Linux, as a file in memory that a worker can open: a few times as fast as the pool's pipe."""
-        if sys.platform != "linux":
-            yield file
-            return
+
+def _outcome(future: Future[Result]) -> Result | InputError:
+    try:
+        return future.result()
+    except InputError as error:
+        return error
+
+
+class _Worker:
+    """One thread uses it at a time."""
+
+    _pipe: Connection
+    _ready: bool
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout, self._closed, self.failures = timeout, False, 0
+        # On Linux, an upload goes through a file in memory: a few times as fast as the pipe.
+        self._shared = open(os.memfd_create("upload"), "r+b") if sys.platform == "linux" else None  # noqa: SIM115, PTH123
+        self._start()
+
+    def close(self) -> None:
+        self._closed = True
+        self._process.kill()
+        self._process.join()
+        if self._shared:
+            self._shared.close()
+
+    def run(self, job: Callable[..., Any], source: Source, arguments: tuple[object, ...]) -> Any:
         try:
-            shared = self._spare_files.pop()  # its pages are mapped already
-        except IndexError:
-            shared = open(os.memfd_create("radseek-upload"), "r+b")  # noqa: SIM115, PTH123
-        try:
-            shared.seek(0)
-            shared.write(file.data)
-            shared.truncate()
-            yield DiskFile(Path(f"/proc/{os.getpid()}/fd/{shared.fileno()}"))
+            return self._call(partial(job, self._share(source), *arguments))
         finally:
-            if len(file.data) <= _MAX_SPARE_BYTES and len(self._spare_files) < self._workers:
-                self._spare_files.append(shared)
-            else:
-                shared.close()
+            if self._shared and isinstance(source, MemoryFile) and source.size > _MAX_SPARE_BYTES:
+                self._shared.truncate(0)
 
-    def _outcome(self, future: Future[Result]) -> Result | InputError:
+    def _share(self, source: Source) -> Source:
+        if not self._shared or not isinstance(source, MemoryFile):
+            return source
+        self._shared.seek(0)
+        self._shared.write(source.data)
+        self._shared.truncate()
+        return DiskFile(Path(f"/proc/{os.getpid()}/fd/{self._shared.fileno()}"))
+
+    def _call(self, task: Callable[[], Any]) -> Any:
+        """A file is blamed only if a second worker dies of it too: the first may have been killed from outside."""
+        for _ in range(2):
+            try:
+                if not self._ready and self._pipe.poll(_START_SECONDS):
+                    self._ready = self._pipe.recv()
+                self._pipe.send(task)
+                if not self._pipe.poll(self._timeout):
+                    self._replace()
+                    self.failures += 1
+                    raise InputError(f"The file was not decoded within {self._timeout:g} seconds.")
+                error, result = self._pipe.recv()
+            except (EOFError, OSError):
+                started = self._ready
+                self._replace()
+                continue
+            if error:
+                raise error
+            return result
+        if not started:
+            raise UnavailableError("A decoder process could not start. The machine may lack memory.")
+        self.failures += 1
+        raise InputError("The file is damaged: it crashed the decoder. Export it again.")
+
+    def _replace(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+        if self._closed:
+            raise UnavailableError("The decoders have been stopped.")
+        self._start()
+
+    def _start(self) -> None:
+        context, self._ready = multiprocessing.get_context("spawn"), False
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(theirs, self._timeout), daemon=True)
+        # The worker inherits this mask, so that Ctrl-C cannot reach it before it has learned to ignore that.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT}) if os.name == "posix" else None
         try:
-            return self._result(future)
-        except InputError as error:
-            return error
-
-    def _result(self, future: Future[Result]) -> Result:
-        try:
-            return future.result()
-        except ProcessExpired as error:
-            raise InputError("The file is damaged: it crashed the decoder. Export it again.") from error
-        except TimeoutError as error:
-            raise InputError(f"The file was not decoded within {self._timeout:g} seconds.") from error
+            self._process.start()
+        finally:
+            theirs.close()
+            if mask is not None:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _prepare_worker() -> None:
+def _work(pipe: Connection, timeout: float) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     keep_freed_memory()
+    be_expendable()
     import_module("radseek.images.render")
+    limit_memory(MAX_MEMORY)
+    alarm = getattr(signal, "alarm", int)  # ends a hung worker whose parent has been killed
+    with suppress(EOFError, ConnectionError):
+        pipe.send(True)
+        while task := pipe.recv():
+            alarm(math.ceil(2 * timeout))
+            outcome = _attempt(task)
+            alarm(0)
+            pipe.send(outcome)
+
+
+def _attempt(task: Callable[[], object]) -> tuple[Exception | None, object]:
+    try:
+        return None, task()
+    except Exception as error:
+        if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
+            return TooLargeError(f"Decoding the file takes more than the limit of {MAX_MEMORY:,} bytes."), None
+        return error, None

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, BinaryIO
 
-import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
-from pydicom.filereader import read_dataset, read_preamble
+from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
-from radseek.errors import InputError
+from radseek.errors import InputError, TooLargeError
 from radseek.images.picture import check_size
+from radseek.images.structure import UNDEFINED_LENGTH, check_structure, transfer_syntax
 
+MAX_FRAMES = 100_000
 _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
-_UNDEFINED_LENGTH = 0xFFFFFFFF
+_PIXEL_TAGS = {int(Tag(keyword)) for keyword in _PIXEL_KEYWORDS}
 # These have pixels, but show no anatomy.
 _NOT_PICTURES = (uid.SegmentationStorage, uid.RTDoseStorage)
 _PLAIN_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)
@@ -41,14 +43,21 @@ def is_dicom(start: bytes) -> bool:
 
 def is_uncompressed(data: bytes) -> bool:
     """Whether the file meta group names a transfer syntax that needs no codec."""
-    file = BytesIO(data)
-    read_preamble(file, force=True)
-    meta = read_dataset(file, False, True, stop_when=lambda tag, _vr, _length: tag >> 16 != 2)
-    return meta.get("TransferSyntaxUID") in _PLAIN_SYNTAXES
+    return transfer_syntax(BytesIO(data)) in _PLAIN_SYNTAXES
 
 
 def read_dataset_lazily(file: BinaryIO, *, stop_before_pixels: bool = False) -> Dataset:
-    return pydicom.dcmread(file, defer_size=4096, force=True, stop_before_pixels=stop_before_pixels)
+    """It reads no further than the pixels' element."""
+    check_structure(file)
+    file.seek(0)
+    passed = False
+
+    def ends(tag: int, vr: str | None, length: int) -> bool:
+        nonlocal passed
+        earlier, passed = passed, passed or tag in _PIXEL_TAGS
+        return passed if stop_before_pixels else earlier
+
+    return read_partial(file, ends, defer_size=4096, force=True)
 
 
 def open_image(data: bytes) -> DicomImage:
@@ -59,7 +68,10 @@ def open_image(data: bytes) -> DicomImage:
         raise InputError("The DICOM file has pixel data, but does not say how many rows and columns.")
     check_size(dataset.Rows, dataset.Columns)
     syntax = dataset.file_meta.get("TransferSyntaxUID") or _syntax_as_read(dataset)
-    return DicomImage(dataset, syntax, keyword, _find_pixels(dataset, keyword, data, syntax))
+    image = DicomImage(dataset, syntax, keyword, _find_pixels(dataset, keyword, data, syntax))
+    if image.frames > MAX_FRAMES:
+        raise TooLargeError(f"The DICOM file has more than the limit of {MAX_FRAMES:,} frames.")
+    return image
 
 
 def sop_class(dataset: Dataset) -> uid.UID | None:
@@ -91,7 +103,7 @@ def _find_pixels(dataset: Dataset, keyword: str, data: bytes, syntax: uid.UID) -
             raise InputError("The DICOM file has no pixel data: the element is empty. Export it again.")
         return memoryview(dataset[keyword].value)
     pixels = memoryview(data)[element.value_tell :]
-    if element.length == _UNDEFINED_LENGTH:
+    if element.length == UNDEFINED_LENGTH:
         return pixels
     if len(pixels) < element.length:
         raise InputError(

@@ -70,7 +70,7 @@ class DiskFile:
                 raise InputError(f"The file cannot be read: {error.strerror}.") from error
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)  # comparing would read every byte
 class MemoryFile:
     locator: str
     data: bytes = field(repr=False)

@@ -1,21 +1,25 @@
-"""The layout of an index folder, and how a new generation becomes the current one."""
+"""The layout of an index folder, its locks, and which generations it keeps."""
 
+import logging
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from radseek.durable import replace_text, staging
-from radseek.errors import BusyError, InputError, NewerFormatError, RadseekError, ReadOnlyError
-from radseek.index.generation import Generation, Manifest, read_manifest
+from radseek.errors import DamagedError, InputError, RadseekError, ReadOnlyError
+from radseek.index.generation import Generation, Listing, Manifest
+from radseek.locks import holding
 from radseek.model import Model
 from radseek.model.config import read_config
 
-_LOCK = "writer.lock"
+log = logging.getLogger("radseek.index")
+Read = TypeVar("Read")
+_CURRENT, _BUILDER, _WRITER, _DELETIONS = "CURRENT", "builder.lock", "writer.lock", "deletions.json"
 
 
 @dataclass(frozen=True)
@@ -26,34 +30,55 @@ class IndexFolder:
     def store(self) -> Path:
         return self.path / "store.sqlite"
 
-    def generation(self, name: str) -> Path:
-        return self.path / "generations" / name
+    @property
+    def deletions(self) -> Path:
+        return self.path / _DELETIONS
 
-    def model(self, model_fingerprint: str) -> Path:
-        return self.path / "models" / model_fingerprint
+    @property
+    def generations(self) -> Path:
+        return self.path / "generations"
+
+    @property
+    def models(self) -> Path:
+        return self.path / "models"
 
     def exists(self) -> bool:
-        return (self.path / "CURRENT").is_file()
+        return (self.path / _CURRENT).is_file()
 
-    def current(self) -> str:
+    def kept(self) -> list[str]:
+        """The current generation's name, then that of the previous one, if there is any."""
         if not self.exists():
             raise InputError(f"{self.path} is not a Radseek index. Make one with radseek index.")
-        return (self.path / "CURRENT").read_text(encoding="utf-8").strip()
+        names = (self.path / _CURRENT).read_text("ascii", "replace").split()
+        if not names or not all(name.replace("-", "").isalnum() for name in names):
+            raise DamagedError(f"{self.path / _CURRENT} is damaged. Run radseek index again.")
+        return names
 
-    def manifest(self) -> Manifest:
-        return read_manifest(self.generation(self.current()))
+    def keep(self, *manifests: Manifest) -> None:
+        """In one step, make the first the current generation, and the second the previous one."""
+        replace_text(self.path / _CURRENT, "".join(f"{each.generation}\n" for each in manifests))
 
-    def readable_manifest(self) -> Manifest | None:
+    def sound(self, read: Callable[[Path], Read]) -> Iterator[Read]:
+        """The kept generations that are whole, the newest first. If none is, it raises why the newest is not."""
+        problems, names = [], self.kept()
+        for name in names:
+            try:
+                yield read(self.generations / name)
+            except DamagedError as error:
+                problems.append(error)
+                if len(problems) == len(names):
+                    raise problems[0] from None
+                log.error("Passing over generation %s: %s", name, error)
+
+    def newest_listing(self) -> Listing | None:
         """None for an index that is new or damaged, which a build may replace; not for one of a newer format."""
         try:
-            return self.manifest()
-        except NewerFormatError:
-            raise
-        except (RadseekError, OSError):
+            return next(self.sound(Listing.read)) if self.exists() else None
+        except DamagedError:
             return None
 
     def open_model(self, manifest: Manifest) -> Model:
-        model = Model(self.model(manifest.model))
+        model = Model(self.models / manifest.model)
         if model.fingerprint != manifest.model:
             raise RadseekError(
                 f"The model in {model.folder} does not belong to this index, which was built with another. "
@@ -61,48 +86,39 @@ class IndexFolder:
             )
         return model
 
+    def is_read_only(self) -> bool:
+        return self.path.exists() and not os.access(self.path, os.W_OK)
+
     def check_writable(self) -> None:
         """Refuse a folder that holds something else, since publishing clears old generations."""
         if not self.path.exists():
             return
         names = {each.name for each in self.path.glob("[!.]*")} - {"lost+found"}
-        if not self.path.is_dir() or (names and not names & {_LOCK, self.store.name}):
+        if not self.path.is_dir() or (names and not names & {_BUILDER, _DELETIONS, self.store.name}):
             raise InputError(f"{self.path} exists and is not a Radseek index. Name a new or empty folder.")
-        if not os.access(self.path, os.W_OK):
-            raise ReadOnlyError(f"The index {self.path} is read-only. Build it where it can be written.")
+        if self.is_read_only():
+            raise ReadOnlyError(f"The index {self.path} is read-only. Change it where it can be written.")
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Hold the one writer's lock. The system frees it if the process dies."""
-        lock = FileLock(self.path / _LOCK)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout as error:
-            raise BusyError("The index is being built already. Wait for that run to end.") from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def building(self) -> AbstractContextManager[None]:
+        """The turn to build or to roll back, which is refused while another has it."""
+        self.check_writable()
+        return holding(self.path / _BUILDER, "The index is being built already. Wait for that run to end.")
 
-    def publish(self, generation: Generation, model: Model) -> None:
-        """Make the generation current, and keep the one before it for the requests that still read it."""
-        if not self._holds(model):
-            with staging(self.model(model.fingerprint)) as draft:
-                model.copy_to(draft)
-        name = generation.manifest.generation
-        with staging(self.generation(name)) as draft:
+    def writing(self, *, wait: bool = True) -> AbstractContextManager[object]:
+        """The right to change the store and the generations. An erasure takes only this, so a build just waits."""
+        return FileLock(self.path / _WRITER) if wait else holding(self.path / _WRITER, "The index is being written.")
+
+    def add(self, generation: Generation) -> None:
+        with staging(self.generations / generation.manifest.generation) as draft:
             generation.write(draft)
-        kept = {name, model.fingerprint}
-        if previous := self.readable_manifest():
-            kept |= {previous.generation, previous.model}
-        replace_text(self.path / "CURRENT", name)
-        for folder in (*self.generation(name).parent.iterdir(), *self.model(model.fingerprint).parent.iterdir()):
-            if folder.name not in kept:
-                shutil.rmtree(folder, ignore_errors=True)
 
-    def _holds(self, model: Model) -> bool:
-        copy = self.model(model.fingerprint)
+    def add_model(self, model: Model) -> None:
+        copy = self.models / model.fingerprint
         try:
-            return copy == model.folder or read_config(copy).fingerprint == model.fingerprint
+            if copy == model.folder or read_config(copy).fingerprint == model.fingerprint:
+                return
         except RadseekError:
-            return False
+            pass
+        with staging(copy) as draft:
+            model.copy_to(draft)
+        read_config(copy)  # the model may have been trained anew since it was opened

@@ -1,6 +1,7 @@
 """Nearest neighbours by inner product, on FAISS."""
 
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from radseek.vectors import Vectors
+from radseek.vectors import Vectors, finite
 
 _GPU_MAX_K = 2048
 # FAISS's GPU resources are not thread-safe, even for reads.
@@ -34,10 +35,11 @@ class Neighbours:
 
     @classmethod
     def read(cls, path: Path, *, gpu: bool) -> "Neighbours":
-        neighbours = cls(faiss.read_index(str(path)))
+        with path.open("rb") as file:  # through Python, so that a file that has gone is an OSError
+            neighbours = cls(faiss.read_index(faiss.PyCallbackIOReader(file.read)))
         # StandardGpuResources() succeeds without a GPU, so count them.
         if gpu and len(neighbours) and faiss.get_num_gpus():
-            with _gpu_lock:
+            with _gpu_lock, suppress(RuntimeError):  # where the GPU has no room, the CPU searches
                 neighbours._gpu_index = faiss.index_cpu_to_gpu(_gpu_resources(), 0, neighbours._index)
         return neighbours
 
@@ -54,7 +56,12 @@ class Neighbours:
         return self._gpu_index is not None
 
     def add(self, vectors: Vectors) -> None:
-        self._index.add(vectors)
+        self._index.add(finite(vectors))
+
+    def only(self, rows: NDArray[np.bool_]) -> "Neighbours":
+        index = faiss.clone_index(self._index)
+        index.remove_ids(np.flatnonzero(~rows))
+        return Neighbours(index)
 
     def write(self, path: Path) -> None:
         with path.open("wb") as file:  # through Python, so that a full disk is an OSError
@@ -62,7 +69,7 @@ class Neighbours:
 
     def search(self, vector: Vectors, k: int, allowed: NDArray[np.bool_] | None = None) -> list[tuple[int, float]]:
         """The best `k` rows with their scores, among those that the mask allows."""
-        k, query = min(k, len(self)), vector[None]
+        k, query = min(k, len(self)), finite(vector)[None]
         if not k:
             return []
         if allowed is not None:  # GPU indexes accept a selector and ignore it

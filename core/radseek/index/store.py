@@ -3,31 +3,70 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel
 
+from radseek.deletions import Deletions
 from radseek.digest import digest
 from radseek.errors import RadseekError
+from radseek.progress import batched
 from radseek.vectors import Vectors
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 # The journal is SQLite's default, not a write-ahead log, which a read-only mount could not open.
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS pictures (key TEXT PRIMARY KEY, thumbnail BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS reports (key TEXT PRIMARY KEY, text TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS vectors (
-    model TEXT, key TEXT, vector BLOB NOT NULL, PRIMARY KEY (model, key)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS files (
-    model TEXT, key TEXT, pictures TEXT NOT NULL, PRIMARY KEY (model, key)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS studies (
-    item INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, study_id TEXT NOT NULL, record TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS pictures (key TEXT UNIQUE, thumbnail BLOB);
+CREATE TABLE IF NOT EXISTS reports (key TEXT UNIQUE, text TEXT);
+CREATE TABLE IF NOT EXISTS vectors (model TEXT, key TEXT, vector BLOB, UNIQUE (model, key));
+CREATE TABLE IF NOT EXISTS studies (item INTEGER PRIMARY KEY, key TEXT UNIQUE, study_id TEXT, record TEXT);
 CREATE INDEX IF NOT EXISTS studies_by_id ON studies (study_id);
+CREATE TABLE IF NOT EXISTS marks (mark TEXT, item INTEGER, PRIMARY KEY (mark, item)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS files (model TEXT, key TEXT, version TEXT, pictures TEXT, UNIQUE (model, key));
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_LIVE_PARTS = """
+INSERT OR IGNORE INTO temp.live
+SELECT part.value, ?1 FROM json_each(?2) AS kept JOIN studies ON item = kept.value, json_tree(record) AS part
+WHERE part.path = '$.pictures' OR part.fullkey IN ('$.report', '$.body')
+"""
+_UNUSED = "key NOT NULL AND NOT EXISTS (SELECT 1 FROM temp.live WHERE live.key = old.key"
+# Deleting a row makes SQLite move its neighbours between pages, which leaves copies of them that not even
+# secure_delete reaches. So patients' data is only ever appended, and emptied where it lies.
+# Each table's rows imply those of the next, so this order is safe to interrupt.
+_CLEARING = {
+    "files": (
+        "EXISTS (SELECT 1 FROM json_each(pictures) AS picture WHERE (picture.value, old.model) NOT IN temp.live)",
+        "DELETE FROM files",
+    ),
+    "vectors": (f"{_UNUSED} AND live.model = old.model)", "UPDATE vectors SET model = NULL, key = NULL, vector = NULL"),
+    "pictures": (f"{_UNUSED})", "UPDATE pictures SET key = NULL, thumbnail = NULL"),
+    "reports": (f"{_UNUSED})", "UPDATE reports SET key = NULL, text = NULL"),
+    "studies": (
+        "key NOT NULL AND item NOT IN temp.kept",
+        "UPDATE studies SET key = NULL, study_id = NULL, record = NULL",
+    ),
+}
+_CLEARED_TOGETHER = 256  # readers wait for each transaction
+_REMEDIES = {
+    sqlite3.SQLITE_CORRUPT: " Restore it, or index into a new folder.",
+    sqlite3.SQLITE_NOTADB: " Restore it, or index into a new folder.",
+    sqlite3.SQLITE_FULL: " Make room, and run again.",
+    sqlite3.SQLITE_READONLY_ROLLBACK: " An indexer was killed as it wrote. Run it again.",
+}
+
+
+class ClearedError(RadseekError):
+    """An item has left the store, so the generation that lists it is no longer kept."""
+
+    def __init__(self) -> None:
+        super().__init__("The index's store lacks a part of this generation. Rebuild the index.")
 
 
 class StudyRecord(BaseModel, frozen=True):
@@ -38,6 +77,7 @@ class StudyRecord(BaseModel, frozen=True):
     pictures: tuple[str, ...]
     report: str | None  # the key of the whole text
     body: str | None  # the key of the text that the tower reads, and of its vector
+    marks: tuple[str, ...]  # of `Study.marks`, those that no other study has
 
 
 class Store:
@@ -49,71 +89,114 @@ class Store:
             # "rw" falls back to reading where the file is protected, and can undo a killed writer's transaction.
             address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
             self._database = sqlite3.connect(address, uri=True, timeout=60, check_same_thread=False)
+            self._database.execute("PRAGMA secure_delete = ON")
             if create:
                 self._database.executescript(_SCHEMA)
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def close(self) -> None:
-        self._database.close()
+        with self._lock:
+            self._database.close()
 
-    def studies(self, items: Iterable[int]) -> dict[int, StudyRecord]:
-        rows = self._select(f"SELECT item, record FROM studies WHERE item {_AMONG}", json.dumps(list(items)))
-        return {item: StudyRecord.model_validate_json(record) for item, record in rows}
+    def studies(self, items: Collection[int]) -> dict[int, StudyRecord]:
+        rows = self._select(f"SELECT item, record FROM studies WHERE key NOT NULL AND item {_AMONG}", _list(items))
+        return all_of(items, {item: StudyRecord.model_validate_json(record) for item, record in rows})
 
-    def versions(self, study_id: str) -> list[int]:
-        """The items that hold this study, in any generation."""
-        return [item for (item,) in self._select("SELECT item FROM studies WHERE study_id = ?", study_id)]
+    def versions(self, study_ids: Iterable[str], marks: Iterable[str] = ()) -> list[int]:
+        """The items, of any generation, that have one of these ids or marks."""
+        query = f"""SELECT item FROM studies WHERE study_id {_AMONG}
+            UNION SELECT item FROM marks JOIN studies USING (item) WHERE mark {_AMONG} AND key NOT NULL"""
+        return [item for (item,) in self._select(query, _list(study_ids), _list(marks))]
 
-    def reports(self, keys: Iterable[str]) -> dict[str, str]:
-        return dict(self._select(f"SELECT key, text FROM reports WHERE key {_AMONG}", json.dumps(list(keys))))
+    def deleted(self, deletions: Deletions) -> list[int]:
+        """The items that are still to be erased."""
+        return self.versions(deletions.studies, deletions.marks())
+
+    def reports(self, keys: Collection[str]) -> dict[str, str]:
+        return all_of(keys, dict(self._select(f"SELECT key, text FROM reports WHERE key {_AMONG}", _list(keys))))
 
     def thumbnail(self, key: str) -> bytes:
-        return bytes(self._select("SELECT thumbnail FROM pictures WHERE key = ?", key)[0][0])
+        return bytes(all_of([key], dict(self._select("SELECT key, thumbnail FROM pictures WHERE key = ?", key)))[key])
 
     def vectors(self, model: str, keys: Iterable[str]) -> dict[str, Vectors]:
+        """Those that it has."""
         query = f"SELECT key, vector FROM vectors WHERE model = ? AND key {_AMONG}"
-        return {key: np.frombuffer(data, "<f4") for key, data in self._select(query, model, json.dumps(list(keys)))}
+        return {key: np.frombuffer(data, "<f4") for key, data in self._select(query, model, _list(keys))}
 
-    def files(self, model: str, keys: Iterable[str]) -> dict[str, list[str]]:
-        """The pictures of those file versions that this model has encoded."""
-        query = f"SELECT key, pictures FROM files WHERE model = ? AND key {_AMONG}"
-        return {key: pictures.split() for key, pictures in self._select(query, model, json.dumps(list(keys)))}
+    def files(self, model: str, versions: Mapping[str, str]) -> dict[str, list[str]]:
+        """The pictures of the files that this model has encoded in these versions."""
+        query = f"SELECT key, version, pictures FROM files WHERE model = ? AND key {_AMONG}"
+        rows = self._select(query, model, _list(versions))
+        return {key: json.loads(pictures) for key, version, pictures in rows if version == versions[key]}
 
     def add_vectors(self, model: str, vectors: Mapping[str, Vectors]) -> None:
-        self._insert("vectors", [(model, key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()])
+        rows = [(model, key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
+        self._write("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)
 
     def add_pictures(self, thumbnails: Mapping[str, bytes]) -> None:
-        self._insert("pictures", list(thumbnails.items()))
+        self._write("INSERT OR IGNORE INTO pictures VALUES (?, ?)", thumbnails.items())
 
     def add_reports(self, texts: Mapping[str, str]) -> None:
-        self._insert("reports", list(texts.items()))
+        self._write("INSERT OR IGNORE INTO reports VALUES (?, ?)", texts.items())
 
-    def add_files(self, model: str, pictures: Mapping[str, list[str]]) -> None:
+    def add_files(self, model: str, versions: Mapping[str, str], pictures: Mapping[str, list[str]]) -> None:
         """Record files as done. Add their pictures and vectors first."""
-        self._insert("files", [(model, key, " ".join(keys)) for key, keys in pictures.items()])
+        rows = [(model, key, versions[key], _list(keys)) for key, keys in pictures.items()]
+        self._write("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
 
     def add_studies(self, records: Iterable[StudyRecord]) -> list[int]:
         """The item of each record, new or not."""
         rows = [(digest(text := record.model_dump_json()), record.study_id, text) for record in records]
-        self._insert("studies (key, study_id, record)", rows)
+        self._write("INSERT OR IGNORE INTO studies (key, study_id, record) VALUES (?, ?, ?)", rows)
         keys = [key for key, _, _ in rows]
-        items = dict(self._select(f"SELECT key, item FROM studies WHERE key {_AMONG}", json.dumps(keys)))
+        marks = f"SELECT value, item FROM studies, json_each(record, '$.marks') WHERE studies.key {_AMONG}"
+        self._write(f"INSERT OR IGNORE INTO marks {marks}", [(_list(keys),)])
+        items = dict(self._select(f"SELECT key, item FROM studies WHERE key {_AMONG}", _list(keys)))
         return [items[key] for key in keys]
+
+    def keep_only(self, kept: Mapping[str, Iterable[int]]) -> None:
+        """Erase all but these items, given by model, and their parts. Call it once on a connection."""
+        self._select("CREATE TEMP TABLE live (key TEXT, model TEXT, PRIMARY KEY (key, model)) WITHOUT ROWID")
+        self._select("CREATE TEMP TABLE kept (item INTEGER PRIMARY KEY)")
+        for model, items in kept.items():
+            for batch in map(_list, batched(items, 65536)):
+                self._write(_LIVE_PARTS, [(model, batch)])
+                self._write("INSERT OR IGNORE INTO temp.kept SELECT value FROM json_each(?)", [(batch,)])
+        for table, (unused, clear) in _CLEARING.items():
+            for rows in batched(
+                self._select(f"SELECT old.rowid FROM {table} AS old WHERE {unused}"), _CLEARED_TOGETHER
+            ):
+                self._write(f"{clear} WHERE rowid = ?", rows)
+        for rows in batched(self._select("SELECT * FROM marks WHERE item NOT IN temp.kept"), _CLEARED_TOGETHER):
+            self._write("DELETE FROM marks WHERE mark = ? AND item = ?", rows)
 
     def _select(self, query: str, *values: str) -> list[Any]:
         with self._lock, self._explained():
             return self._database.execute(query, values).fetchall()
 
-    def _insert(self, table: str, rows: list[Any]) -> None:
-        if rows:
-            marks = ", ".join("?" * len(rows[0]))
-            with self._lock, self._explained(), self._database:
-                self._database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", rows)
+    def _write(self, statement: str, rows: Iterable[Any]) -> None:
+        with self._lock, self._explained(), self._database:
+            self._database.executemany(statement, rows)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            damaged = getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-            remedy = " Restore it, or index into a new folder." if damaged else ""
+            remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0), "")
             raise RadseekError(f"The index's store {self._path} cannot be used: {error}.{remedy}") from error
+
+
+def all_of(keys: Iterable[Key], found: dict[Key, Value]) -> dict[Key, Value]:
+    if not all(key in found for key in keys):
+        raise ClearedError
+    return found
+
+
+def _list(values: Iterable[str | int]) -> str:
+    return json.dumps(list(values))

@@ -18,7 +18,7 @@ from radseek.model.towers import Towers
 from radseek.query import Query
 from radseek.reports import Report
 from radseek.results import Runtime
-from radseek.vectors import Vectors
+from radseek.vectors import Vectors, finite
 
 
 class Model:
@@ -52,7 +52,7 @@ class Model:
 
     def encode_pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
         """A vector for each picture, to be pooled with those of its study."""
-        return self._pictures(squares)
+        return finite(self._pictures(squares))
 
     def pool(self, pictures: Vectors) -> Vectors:
         """The vector of a study, from its pictures in their order. It is no longer than 1."""
@@ -68,7 +68,7 @@ class Model:
 
     def encode_reports(self, reports: Sequence[Report], *, with_history: bool = False) -> Vectors:
         """A unit vector for each. Only a query for images reads the history: stored reports fold by their body."""
-        return self.space.reports(reports, with_history=with_history)
+        return finite(self.space.reports(reports, with_history=with_history))
 
     def warm_up(self) -> None:
         self.encode_pictures([np.zeros((self.framing.side, self.framing.side, 3), np.uint8)])

@@ -15,7 +15,7 @@ from radseek.model.tokens import Tokens
 from radseek.progress import batched
 from radseek.reports import Report
 from radseek.results import Runtime
-from radseek.vectors import Vectors, normalise
+from radseek.vectors import Vectors, finite, normalise
 
 # Raise this when `networks` computes something else, so that cached conversions are not reused.
 _GRAPH = "2"
@@ -41,7 +41,9 @@ class Towers:
         return cpu.runtime()
 
     def frozen_features(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
-        return np.concatenate([self._frozen_tower(np.stack(batch)) for batch in batched(squares, self.picture_batch)])
+        batches = batched(squares, self.picture_batch)
+        # Here, since the head would take such a picture for one of no view, and give it an ordinary vector.
+        return finite(np.concatenate([self._frozen_tower(np.stack(batch)) for batch in batches]))
 
     def picture_vectors(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
         return np.concatenate([self._image_tower(np.stack(batch)) for batch in batched(squares, self.picture_batch)])
