@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import xlsxwriter
 from pydicom import dcmread, uid
+from pydicom.fileset import FileSet
 
 from exports import item, pdf, read_export, save_document, save_image, save_structured_report
 from helpers import bearer, png, radseek, sample_rows, serving, until, write_table
@@ -250,3 +251,17 @@ def test_offline_and_without_towers_the_message_says_what_to_do(sample, tmp_path
         done = radseek("train", table, "--out", tmp_path / "model", **hub, NO_PROXY="127.0.0.1")
     assert "radseek fetch" in done.stderr
     assert "Retrying" not in done.stderr
+
+
+def test_a_dicomdir_stands_for_its_folder(tmp_path):
+    disc = FileSet()
+    for name in "12":
+        required = {"StudyTime": "0900", "StudyID": name, "SeriesNumber": 1, "InstanceNumber": 1}
+        disc.add(save_image(tmp_path / name, name, **required))
+    disc.write(tmp_path / "disc")
+    (tmp_path / "ris.csv").write_text("Accession,Report\n1,First.\n2,Second.\n")
+    studies = Corpus(path=tmp_path / "disc/DICOMDIR", reports=tmp_path / "ris.csv").read(Skipped())
+    assert sorted((each.patient_id, each.text, len(each.images)) for each in studies) == [
+        ("P1", "First.", 1),
+        ("P2", "Second.", 1),
+    ]

@@ -23,7 +23,7 @@ from radseek_training.recipe_files import read_recipe
 from radseek_training.work import discard_work
 
 log = logging.getLogger("radseek.cli")
-_INDEX = "index"
+_MODEL, _INDEX = "model", "index"
 
 
 def demo(folder: Path, recipe: str, host: str, port: int) -> None:
@@ -48,18 +48,25 @@ def up(corpus: Corpus, folder: Path, recipe: str, host: str, port: int, *, allow
         settings, studies = read_recipe(recipe), check(kept)
         log.info("Training and indexing will take roughly %d minutes.", estimate_minutes(studies, settings))
         steps.train(kept, model, recipe)
+        measure(model)
+
+    def measure(model: Path) -> None:
         try:
             steps.evaluate(kept, str(model), "test")
         except InputError as error:  # too few test studies, or trained patients among them
             log.warning("The model has not been measured. %s.", str(error).partition(". ")[0])
 
-    query = "IMAGE.dcm", "left pleural effusion"
-    _serve(lambda: _update(corpus, folder, prepare, allow_loss=allow_loss), host, port, *query)
+    def update() -> Path:
+        if (folder / _MODEL / CONFIG).exists() and not (folder / _INDEX).exists():  # stopped just after training
+            measure(folder / _MODEL)
+        return _update(corpus, folder, prepare, allow_loss=allow_loss)
+
+    _serve(update, host, port, "IMAGE.dcm", "left pleural effusion")
 
 
 def _update(corpus: Corpus, folder: Path, prepare: Callable[[Path], None], *, allow_loss: bool = False) -> Path:
     """Gives the index. `prepare` makes the model, where there is none yet."""
-    model, index = folder / "model", folder / _INDEX
+    model, index = folder / _MODEL, folder / _INDEX
     if (model / CONFIG).exists():
         log.info("Keeping the model in %s. Delete that folder to train again.", model)
         discard_work(model)  # it would keep the pictures of studies that are deleted later

@@ -80,9 +80,8 @@ class FittedSpace:
 
         def reading(report: Report) -> Vectors:
             stated = features[[rows[text] for text in report.findings]]
-            return np.concatenate(
-                [self._body(report, stated), self._history(report) * with_history, self._findings(report, stated)]
-            )
+            history = self._history(report) if with_history else 0 * self._history.bias
+            return np.concatenate([self._body(report, stated), history, self._findings(report, stated)])
 
         return np.stack([reading(report) for report in reports])
 

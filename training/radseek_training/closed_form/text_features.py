@@ -92,10 +92,10 @@ def text_features(
 
     words = _lexicon([stems(report.findings) for report in reports], _TOPIC_WORDS)
     found = Topics(**vars(words), centre=centre, usual_words=0 * words.rarity, anchors=statements[:0])
-    described, uses = found.describe(list(places), statements), [row for rows in stated for row in rows]
-    usual = described[uses or slice(None), len(centre) :].mean(0)
-    described[:, len(centre) :] -= usual
-    found = replace(found, usual_words=usual, anchors=_find_anchors(normalise(described), uses, seed))
+    uses = [row for rows in stated for row in rows]
+    usual = found.describe(list(places), statements)[uses or slice(None), len(centre) :].mean(0)
+    described = (found := replace(found, usual_words=usual)).describe(list(places), statements)
+    found = replace(found, anchors=_find_anchors(normalise(described), uses, seed))
     topics = torch.from_numpy(np.stack([found.topics(described[rows]) for rows in stated]))
     return TextFeatures(centre, body, history, has_history, found, topics)
 

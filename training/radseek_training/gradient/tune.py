@@ -1,6 +1,7 @@
 """Write a model whose towers gradients have trained: both of them, or an image tower beside a closed form."""
 
 import logging
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -88,6 +89,12 @@ def _check_switches(recipe: Recipe, examples: Examples) -> None:
 
 
 def _examples(data: TrainingSet, framing: Framing, cache: Path) -> Examples:
+    least, free = len(data.studies) * framing.side**2, shutil.disk_usage(cache.parent).free  # one grey picture each
+    if least > free and not cache.exists():
+        raise InputError(
+            f"The decoded pictures need {least / 1e9:.1f} GB or more, and the disk of {cache.parent} has "
+            f"{free / 1e9:.1f}. Name an --out on another disk, or lower loop.max_studies."
+        )
     cache_pictures(squares(data.studies, framing, data.skipped, f"Decoding {cache.name} images", data.observer), cache)
     return Examples.read(cache, framing.side, data.texts, [study.patient_id for study in data.studies])
 
