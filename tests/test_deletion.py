@@ -88,8 +88,12 @@ def test_a_study_that_is_deleted_during_a_build_is_not_published(model, sample, 
         ([{"image": "blank.png", "report": "First."}], [{"image": "blank.png", "report": "Corrected."}]),
         ([{"accession": "A1", "report": "Seen."}], [{"accession": "A1", "study_uid": "1.2", "report": "Seen."}]),
         ([{"study_id": "1", "report": "Left."}], [{"study_id": "1", "report": each} for each in ("Left.", "Right.")]),
+        (
+            [{"accession": "A1", "report": "Seen."}],
+            [{"study_id": "7", "accession": "A1", "patient_id": "P", "report": "Seen!"}],
+        ),
     ],
-    ids=["corrected", "given a UID", "in conflict"],
+    ids=["corrected", "given a UID", "in conflict", "given a patient"],
 )
 def test_it_stays_out_when_its_id_changes(model, sample, tmp_path, before, after):
     as_png(sample_rows(sample)[0]["image"], tmp_path).rename(tmp_path / "blank.png")
@@ -102,6 +106,33 @@ def test_it_stays_out_when_its_id_changes(model, sample, tmp_path, before, after
     upkeep.lift(folder, study)
     index_rows(after + other, model, tmp_path)
     assert ids(folder) - {"other", study}
+
+
+def test_one_of_two_conflicting_reports_goes_from_the_generation_before_the_conflict_too(model, tmp_path):
+    rows = [{"study_id": "1", "report": text} for text in (f"{RARE}.", "Normal.")]
+    index_rows(rows[:1], model, tmp_path)
+    index_rows(rows, model, tmp_path)
+    with Searcher((folder := IndexFolder(tmp_path / "index")).path) as searcher:
+        (study,) = (each for each in ids(folder) if RARE in searcher.study(each).report)
+    upkeep.delete(folder, study)
+    assert upkeep.erase(folder)
+    assert RARE.encode() not in stored_bytes(folder.path)
+    assert index_rows(rows, model, tmp_path).studies == 1
+
+
+def test_the_study_that_used_to_have_its_id_stays(model, tmp_path):
+    def numbered(*patients):
+        return [
+            {"study_id": number, "accession": f"A{each}", "patient_id": each, "report": f"A nodule of {each}."}
+            for number, each in enumerate(patients, 1)
+        ]
+
+    folder = IndexFolder(tmp_path / "index")
+    for rows in (numbered("P", "Q"), numbered("Q", "P")):
+        index_rows(rows, model, tmp_path)
+    upkeep.delete(folder, "2")
+    index_rows(rows, model, tmp_path)
+    assert ids(folder) == {"1"}
 
 
 def test_the_last_study_can_go_and_a_damaged_list_shows_nothing(model, tmp_path):

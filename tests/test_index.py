@@ -175,6 +175,10 @@ def test_neighbours_equal_sorting_with_and_without_a_mask(tmp_path, gpu):
     [
         (lambda rows: [row | {"image": row["image"] + ".gone"} for row in rows], "the images of 6 of 6"),
         (lambda rows: [row | {"report": ""} for row in rows], "the reports of 6 of 6"),
+        (
+            lambda rows: [row | {"report": ""} for row in rows] + [{"report": f"New {n}."} for n in range(6)],
+            "the reports of 6 of 6",
+        ),
         (lambda rows: rows[:3], "lose 3 of 6"),
         (lambda rows: [{"study_id": f"other {n}", "report": "Normal."} for n in range(6)], "lose 6 of 6"),
     ],
@@ -193,8 +197,9 @@ def test_older_generations_go_with_what_only_they_use_and_a_searcher_left_behind
         return index_rows([{"study_id": "1", "report": f"{word} nodule."}], model, tmp_path).generation
 
     build("Primero")
-    with Searcher(tmp_path / "index") as searcher:
+    with Searcher(tmp_path / "index") as searcher, Searcher(tmp_path / "index") as other:
         second, third = build("Segundo"), build("Tercero")
+        assert other.study("1").report == "Tercero nodule."
         assert searcher.by_text("nodule", among="text").generation == third
     assert [word in stored_bytes(tmp_path / "index") for word in (b"Primero", b"Segundo")] == [False, True]
     assert roll_back(IndexFolder(tmp_path / "index")).generation == second

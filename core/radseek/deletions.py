@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from radseek.documents import read_document
 from radseek.durable import replace_text
+from radseek.marks import Marks
 
 FORMAT = 1
 
@@ -37,5 +38,5 @@ class Deletions(BaseModel):
             yield (deletions := cls.read(path))
             replace_text(path, deletions.model_dump_json())
 
-    def marks(self) -> set[str]:
-        return {mark for tombstone in self.studies.values() for mark in tombstone.marks}
+    def marks(self) -> Marks:
+        return Marks(mark for tombstone in self.studies.values() for mark in tombstone.marks)

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from pydantic import ValidationError
 
 from radseek.deletions import Deletions
-from radseek.errors import DamagedError, InputError, describe
+from radseek.errors import DamagedError, InputError, NotFoundError, describe
 from radseek.images.decoders import Decoders
 from radseek.images.framing import Framing
 from radseek.images.picture import Pixels
@@ -41,8 +41,7 @@ class Searcher:
         self.folder = IndexFolder(Path(index).absolute())
         self._decoders, self._deletions = decoders, DiskFile(self.folder.deletions)
         self._refreshing, self._changing = threading.Lock(), threading.Lock()
-        generation = self._following(lambda: next(self.folder.sound(_read_generation)))
-        self._snapshot = Snapshot(generation, self.folder.open_model(generation.manifest), Store(self.folder.store))
+        self._snapshot = self._following(lambda: next(self.folder.sound(self._open)))
         self.check()
 
     def __enter__(self) -> Self:
@@ -103,6 +102,10 @@ class Searcher:
         with self._refreshing:
             self._following(self._move_on)
 
+    def _open(self, folder: Path) -> Snapshot:
+        generation = _read_generation(folder)
+        return Snapshot(generation, self.folder.open_model(generation.manifest), Store(self.folder.store))
+
     def _move_on(self) -> None:
         name, model = self.folder.kept()[0], self._snapshot.model
         if name == self._snapshot.generation.manifest.generation:
@@ -133,7 +136,9 @@ class Searcher:
             snapshot = self._snapshot
             try:
                 return ask(snapshot)
-            except ClearedError:
+            except (ClearedError, NotFoundError) as error:
+                if isinstance(error, NotFoundError) and snapshot.generation.manifest.generation in self.folder.kept():
+                    raise
                 self.refresh()
                 if self._snapshot.generation is snapshot.generation:
                     raise

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +18,7 @@ from radseek.index.generation import Generation, Listing, Manifest, count, read_
 from radseek.index.nearest import Neighbours
 from radseek.index.store import Store, StudyRecord
 from radseek.index.upkeep import tidy
+from radseek.marks import Marks
 from radseek.model import Model
 from radseek.progress import Observer, batched, track, unobserved
 from radseek_indexer.encode import encode_images, encode_reports
@@ -73,14 +74,17 @@ def _build(order: _Order, folder: IndexFolder, skipped: Skipped, observer: Obser
         for study in corpus.read(skipped, observer=observer)
     ]
     with Store(folder.store, create=True) as store:
+        # Where every generation is damaged, the store still knows what the index had.
+        had = previous.items if previous else np.array(store.items() if folder.exists() else [], np.int64)
         if not (records := _encode(studies, model, store, skipped, observer)):
             raise InputError(
                 f"The corpus {corpus.path} has no usable image or report (skipped: {reasons(skipped)}). "
                 "Nothing was changed."
             )
         generation = _derive(_describe(records, order, skipped), records, model, store, observer)
-        if previous and not order.allow_loss:
-            check_loss(previous, generation.listing, records, store, Deletions.read(folder.deletions), skipped)
+        if not order.allow_loss:
+            had = had[~np.isin(had, store.deleted(Deletions.read(folder.deletions)))]
+            check_loss(had, generation.listing, records, store, skipped)
     folder.add_model(model)
     folder.add(generation)
     folder.keep(generation.manifest, *([previous.manifest] if previous else []))
@@ -96,7 +100,7 @@ def _encode(
 ) -> list[StudyRecord]:
     pictures = encode_images((file for study in studies for file in study.images), model, store, skipped, observer)
     bodies = encode_reports(studies, model, store, observer)
-    uses = Counter(mark for study in studies for mark in study.marks())
+    marks = Marks(mark for study in studies for mark in study.marks())
     records = (
         StudyRecord(
             study_id=study.id,
@@ -104,7 +108,7 @@ def _encode(
             pictures=tuple(dict.fromkeys(key for file in study.images for key in pictures.get(file, ()))),
             report=digest(study.text) if study.text else None,
             body=bodies[study.text] if study.text else None,
-            marks=tuple(sorted(mark for mark in study.marks() if uses[mark] == 1)),
+            marks=tuple(sorted(mark for mark in study.marks() if marks.agreeing(mark) == 1)),
         )
         for study in studies
     )

@@ -1,40 +1,41 @@
 """Refuse a build that would lose much of the index, as when a share is unmounted or a table half written."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from radseek.corpus import Skipped
-from radseek.deletions import Deletions
 from radseek.errors import InputError
-from radseek.index.generation import Listing
+from radseek.index.generation import Items, Listing
 from radseek.index.store import Store, StudyRecord
+from radseek.marks import identity
 from radseek.progress import batched
 
 
-def check_loss(
-    old: Listing, new: Listing, records: Sequence[StudyRecord], store: Store, deletions: Deletions, skipped: Skipped
-) -> None:
-    """Deleted studies are no loss, nor is a study that goes on under another id."""
-    deleted = store.deleted(deletions)
-    present = {name for record in records for name in (record.study_id, *record.marks)}
-    changed = batched(np.setdiff1d(old.items, np.union1d(new.items, np.array(deleted, np.int64))).tolist(), 2048)
-    gone = sum(present.isdisjoint((r.study_id, *r.marks)) for batch in changed for r in store.studies(batch).values())
-    studies, with_images, with_report = (
-        int((~np.isin(each, deleted)).sum()) for each in (old.items, old.image_items, old.report_items)
-    )
-    for lost, had, what in (
-        (gone, studies, "{}"),
-        (with_images - len(new.image_items), with_images, "the images of {}"),
-        (with_report - len(new.report_items), with_report, "the reports of {}"),
-    ):
+def check_loss(old: Items, new: Listing, records: Sequence[StudyRecord], store: Store, skipped: Skipped) -> None:
+    """`old` is without the deleted studies. One that goes on under another id is no loss."""
+    changed = batched(np.setdiff1d(old, new.items).tolist(), 2048)
+    earlier = [record for batch in changed for record in store.studies(batch).values()]
+    sides: list[tuple[str, Items, Callable[[StudyRecord], object]]] = [
+        ("", new.items, lambda record: True),
+        ("the images of ", new.image_items, lambda record: record.pictures),
+        ("the reports of ", new.report_items, lambda record: record.report),
+    ]
+    for what, items, has in sides if earlier else []:
+        present = {name for record in records if has(record) for name in _names(record)}
+        gone = [present.isdisjoint(_names(record)) for record in earlier if has(record)]
+        lost, had = sum(gone), len(gone) + int(np.isin(items, old).sum())
         if lost > max(1, had / 10, min(had / 3, 100)):
             raise InputError(
-                f"The index would lose {what.format(f'{lost:,} of {had:,} studies')} (skipped: {reasons(skipped)}), so "
-                "it stays as it is. Check that the archive is mounted and the table whole. If the loss is meant, "
-                'pass --allow-loss, or send {"allow_loss": true} to the rebuild route.'
+                f"The index would lose {what}{lost:,} of {had:,} studies (skipped: {reasons(skipped)}), so it stays "
+                "as it is. Check that the archive is mounted and the table whole. If the loss is meant, pass "
+                '--allow-loss, or send {"allow_loss": true} to the rebuild route.'
             )
 
 
 def reasons(skipped: Skipped) -> str:
     return "; ".join(f"{count:,} x {reason}" for reason, count in skipped.counts.most_common(5)) or "nothing"
+
+
+def _names(record: StudyRecord) -> tuple[str, ...]:
+    return record.study_id, *map(identity, record.marks)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 
 from radseek.errors import RadseekError
-from radseek.index.upkeep import erase
+from radseek.index.upkeep import erase, needs_erasure
 from radseek.searcher import Searcher
 from radseek_service import metrics
 
@@ -17,8 +17,9 @@ async def keep_up(searcher: Searcher) -> None:
     """Whoever built, rolled back or deleted."""
 
     def erase_deleted() -> None:
-        if not searcher.folder.is_read_only():
-            metrics.erasure_pending.set(not erase(searcher.folder))
+        metrics.erasure_pending.set(pending := needs_erasure(searcher.folder))
+        if pending and not searcher.folder.is_read_only():
+            erase(searcher.folder)
 
     await asyncio.gather(
         _repeat("follow", searcher.refresh, "Still serving the last generation"),

@@ -66,7 +66,7 @@ class Corpus(BaseModel, frozen=True):
             return studies
         marks, kept = deletions.marks(), []
         for study in studies:
-            if study.id in deletions.studies or marks & study.marks():
+            if study.id in deletions.studies or any(map(marks.agreeing, study.marks())):
                 skipped.add(f"study {study.id}", "The study has been deleted from the index.")
             else:
                 kept.append(study)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from radseek.digest import digest
 from radseek.images.source import Source
+from radseek.marks import mark
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +24,9 @@ class Study:
     def marks(self) -> set[str]:
         """What stays when its id changes, as when its images arrive after its report, or a conflict splits it."""
         sides = ("images",) * bool(self.images) + ("report",) * bool(self.text)
-        ids = {re.sub("(~[0-9a-f]{8})+$", "", self.id), *self.other_ids}
-        return {digest(side, self.patient_id, each)[:16] for side in sides for each in ids}
+        unsplit = re.sub("(~[0-9a-f]{8})+$", "", self.id)
+        marks = {mark(self.patient_id, side, each) for side in sides for each in {unsplit, *self.other_ids}}
+        return marks | ({mark(self.patient_id, "words", unsplit, self.text)} if self.text else set())
 
     def version(self) -> str:
         """It changes when the study's text, patient, split or files do."""

@@ -42,7 +42,8 @@ _UNUSED = "key NOT NULL AND NOT EXISTS (SELECT 1 FROM temp.live WHERE live.key =
 # Each table's rows imply those of the next, so this order is safe to interrupt.
 _CLEARING = {
     "files": (
-        "EXISTS (SELECT 1 FROM json_each(pictures) AS picture WHERE (picture.value, old.model) NOT IN temp.live)",
+        """EXISTS (SELECT 1 FROM json_each(pictures) AS picture
+            WHERE NOT EXISTS (SELECT 1 FROM temp.live WHERE live.key = picture.value AND live.model = old.model))""",
         "DELETE FROM files",
     ),
     "vectors": (f"{_UNUSED} AND live.model = old.model)", "UPDATE vectors SET model = NULL, key = NULL, vector = NULL"),
@@ -107,15 +108,20 @@ class Store:
         rows = self._select(f"SELECT item, record FROM studies WHERE key NOT NULL AND item {_AMONG}", _list(items))
         return all_of(items, {item: StudyRecord.model_validate_json(record) for item, record in rows})
 
-    def versions(self, study_ids: Iterable[str], marks: Iterable[str] = ()) -> list[int]:
-        """The items, of any generation, that have one of these ids or marks."""
-        query = f"""SELECT item FROM studies WHERE study_id {_AMONG}
-            UNION SELECT item FROM marks JOIN studies USING (item) WHERE mark {_AMONG} AND key NOT NULL"""
-        return [item for (item,) in self._select(query, _list(study_ids), _list(marks))]
+    def items(self) -> list[int]:
+        return [item for (item,) in self._select("SELECT item FROM studies WHERE key NOT NULL")]
+
+    def versions(self, study_ids: Iterable[str]) -> list[int]:
+        """The items, of any generation, that have one of these ids."""
+        return [item for (item,) in self._select(f"SELECT item FROM studies WHERE study_id {_AMONG}", _list(study_ids))]
 
     def deleted(self, deletions: Deletions) -> list[int]:
         """The items that are still to be erased."""
-        return self.versions(deletions.studies, deletions.marks())
+        query = """SELECT mark, item FROM json_each(?) AS identity CROSS JOIN marks JOIN studies USING (item)
+            WHERE mark > identity.value AND mark < identity.value || ';' AND studies.key NOT NULL"""
+        marks = deletions.marks()
+        marked = (item for mark, item in self._select(query, _list(marks.identities())) if marks.agreeing(mark))
+        return sorted({*self.versions(deletions.studies), *marked})
 
     def reports(self, keys: Collection[str]) -> dict[str, str]:
         return all_of(keys, dict(self._select(f"SELECT key, text FROM reports WHERE key {_AMONG}", _list(keys))))

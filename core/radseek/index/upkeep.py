@@ -25,7 +25,7 @@ def delete(folder: IndexFolder, study_id: str) -> Deletion:
     _check(folder)
     with Store(folder.store) as store, Deletions.changing(folder.deletions) as deletions:
         if study_id not in deletions.studies:
-            marks = _marks(store, study_id)
+            marks = _marks(folder, store, study_id)
             deletions.studies[study_id] = Tombstone(deleted=datetime.now(UTC), marks=tuple(sorted(marks)))
         return _describe(store, study_id, deletions.studies[study_id])
 
@@ -43,13 +43,17 @@ def list_deletions(folder: IndexFolder) -> list[Deletion]:
         return [_describe(store, *each) for each in Deletions.read(folder.deletions).studies.items()]
 
 
+def needs_erasure(folder: IndexFolder) -> bool:
+    if not (deletions := Deletions.read(folder.deletions)).studies:
+        return False
+    with Store(folder.store) as store:
+        return bool(store.deleted(deletions))
+
+
 def erase(folder: IndexFolder) -> bool:
     """Erase what deleted studies have left on the disk. False where that must wait for a writer."""
-    if not (deletions := Deletions.read(folder.deletions)).studies:
+    if not needs_erasure(folder):
         return True
-    with Store(folder.store) as store:
-        if not store.deleted(deletions):
-            return True
     with suppress(BusyError), folder.writing(wait=False):
         tidy(folder)
         return True
@@ -97,15 +101,18 @@ def _check(folder: IndexFolder) -> None:
     folder.check_writable()
 
 
-def _marks(store: Store, study_id: str) -> set[str]:
+def _marks(folder: IndexFolder, store: Store, study_id: str) -> set[str]:
+    """Those of the version that is served: an older one's may be another study's by now."""
     while versions := store.versions([study_id]):
+        if len(versions) > 1 and (listing := folder.newest_listing()):
+            versions = [item for item in versions if item in listing] or versions
         with suppress(ClearedError):  # a build has just cleared an old one
             return {mark for record in store.studies(versions).values() for mark in record.marks}
     raise NotFoundError("The index has no study with that id.")
 
 
 def _describe(store: Store, study_id: str, tombstone: Tombstone) -> Deletion:
-    erased = not store.versions([study_id], tombstone.marks)
+    erased = not store.deleted(Deletions(studies={study_id: tombstone}))
     return Deletion(study_id=study_id, deleted=tombstone.deleted, erased=erased)
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from radseek.digest import checksums, digest, first_changed
 from radseek.documents import read_document
-from radseek.errors import InputError, RadseekError
+from radseek.errors import DamagedError, InputError, RadseekError
 from radseek.images import RENDERER
 from radseek.images.framing import Framing
 from radseek.reports import TEXT_RULE
@@ -132,7 +132,7 @@ def read_config(folder: Path) -> ModelConfig:
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in config.checksums):
         raise RadseekError(f"{folder / CONFIG} is damaged: it names a file outside the model.")
     if name := first_changed(folder, config.checksums):
-        raise RadseekError(
+        raise DamagedError(
             f"{folder / name} is missing, damaged, or belongs to another model. Copy the whole model again."
         )
     return config
