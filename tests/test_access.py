@@ -19,7 +19,9 @@ QUERY = "Zebrastripe effusion"
 def folder(model, sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guarded")
     index_rows(sample_rows(sample)[:10], model, folder)
-    (folder / "keys").write_bytes("\ufeff# Who searches\r\nward s3cret-w\r\n\r\nlab: s3cret-l\r\ns3cret-n\r\n".encode())
+    (folder / "keys").write_bytes(
+        "\ufeff# Who searches\r\nward s3cret-w #since May\r\n\r\nlab: s3cret-l\r\ns3cret-n\r\n".encode()
+    )
     (folder / "admins").write_text("ops s3cret-o\n")
     (folder / "tmp").mkdir()
     return folder

@@ -15,7 +15,7 @@ from radseek.images.dicom import open_image
 from radseek.images.display import render_frame
 from radseek.images.framing import Framing
 from radseek.images.picture import shrink, whole
-from radseek.images.render import needs_codec, render
+from radseek.images.render import needs_worker, render
 from radseek.images.series import key_files
 from radseek.images.source import MemoryFile
 from radseek_cli.phantom import Findings, draw
@@ -92,7 +92,7 @@ def saved(image, kind, **options):
 def test_every_encoding_gives_the_picture_that_was_drawn(syntax, inverted):
     data = encode(radiograph(CHEST, "test", inverted=inverted), syntax)
     assert np.abs(grey(data) - EXPECTED).mean() < (2 if syntax == uid.JPEG2000Lossless else 0.6)
-    assert needs_codec(data) == (syntax not in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian))
+    assert needs_worker(data) == (syntax not in (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian))
 
 
 def test_jpeg_2000_decodes_no_more_pixels_than_needed():

@@ -60,6 +60,13 @@ def test_a_header_of_countless_items_is_refused():
         render(with_sequence((ITEM + NOTHING) * (structure.MAX_ITEMS + 1) + END_OF_SEQUENCE + NOTHING, OPEN), 8)
 
 
+def test_a_list_of_countless_numbers_is_refused():
+    dataset = image()
+    dataset.file_meta.TransferSyntaxUID, dataset.WindowCenter = uid.ImplicitVRLittleEndian, ["1"] * 40_000
+    with pytest.raises(InputError, match="WindowCenter is too long"):
+        render(as_bytes(dataset), 8)
+
+
 def test_what_follows_the_pixels_is_never_parsed():
     tail = b"\xfa\xff\xfa\xffSQ\0\0" + OPEN + ITEM + OPEN
     assert len(render(as_bytes(image()) + tail * 10_000, 8)) == 1

@@ -54,6 +54,10 @@ def test_a_wrong_key_or_length_is_refused_before_the_body_comes(http):
 
 def test_headers_have_a_limit(http):
     assert "limit" in http.get("/healthz", headers={"Filler": "x" * 70_000}).text
+    with socket.create_connection((http.base_url.host, http.base_url.port), 60) as chunked:
+        chunked.sendall(f"POST {IMAGE} HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n".encode())
+        with pytest.raises(ConnectionError):
+            chunked.sendall(b"Trailer: " + b"x" * 10**8)
     for _ in range(3):  # it is not the sum over a connection
         assert http.get("/healthz", headers={"Filler": "x" * 40_000}).status_code == 200
 
@@ -83,7 +87,7 @@ def test_work_for_a_client_that_has_gone_is_dropped(http, compressed):
             for _ in range(10):
                 leaving.enter_context(begin(http, len(compressed), compressed))
             until(lambda: under_way(http) == 10)
-        assert http.get("/readyz").status_code == 200
+        until(lambda: not metric(http, "radseek_queue_waiting"))
     finally:
         for worker in workers:
             worker.resume()

@@ -15,7 +15,7 @@ from radseek.images.decoders import Decoders
 from radseek.images.framing import Framing
 from radseek.images.picture import Pixels
 from radseek.images.query import ImageInput, check_pictures, naming, query_files
-from radseek.images.render import needs_codec, render_squares
+from radseek.images.render import needs_worker, render_squares
 from radseek.images.source import DiskFile, MemoryFile
 from radseek.index.folder import IndexFolder
 from radseek.index.generation import Generation
@@ -164,7 +164,7 @@ class Searcher:
 
     def _render(self, file: MemoryFile, framing: Framing) -> list[Pixels]:
         with naming(file):
-            if self._decoders and needs_codec(file.data):
+            if self._decoders and needs_worker(file.data):
                 return self._decoders.run(render_squares, file, framing)
             return render_squares(file, framing)
 

@@ -1,4 +1,4 @@
-"""The stages of a query, for a caller who times them, or who gives up between two."""
+"""The stages of a query, for a caller who times them, or who may give up on the way."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -6,10 +6,15 @@ from contextvars import ContextVar
 from typing import Literal
 
 Stage = Literal["receive", "queue", "choose files", "decode", "encode image", "encode text", "rank"]
-Watcher = Callable[[Stage], AbstractContextManager[object]]
 
-watcher: ContextVar[Watcher] = ContextVar("watcher", default=nullcontext)
+timer: ContextVar[Callable[[Stage], AbstractContextManager[object]]] = ContextVar("timer", default=nullcontext)
+giving_up: ContextVar[Callable[[], None]] = ContextVar("giving_up", default=lambda: None)  # it raises to do so
+
+
+def checkpoint() -> None:
+    giving_up.get()()
 
 
 def stage(name: Stage) -> AbstractContextManager[object]:
-    return watcher.get()(name)
+    checkpoint()
+    return timer.get()(name)

@@ -1,6 +1,7 @@
 """The keys that the operator gave, each with its name."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -52,7 +53,8 @@ def _named(role: str, key: SecretStr | None, file: Path | None) -> Iterator[tupl
     except (OSError, UnicodeError) as error:  # the path is not repeated, since it may be a key in the wrong variable
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise InputError(f"The file that {variable} names cannot be read: {cause}.") from None
-    lines = {number: line.split() for number, line in enumerate(text.splitlines(), 1) if line.strip()[:1] not in "#"}
+    uncommented = (re.sub(r"(^|\s)#.*", "", line).split() for line in text.splitlines())
+    lines = {number: words for number, words in enumerate(uncommented, 1) if words}
     if not lines:
         raise InputError(f"The file that {variable} names has no key.")
     for number, words in lines.items():

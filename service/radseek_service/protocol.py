@@ -8,40 +8,48 @@ MAX_HEADER_BYTES, HEADER_SECONDS = 2**16, 30
 
 
 class LimitedProtocol(HttpToolsProtocol):
-    _header_bytes: int | None = 0  # none while a body arrives
+    _in_body = False
+    _held = 0  # bytes of headers, or of trailers, that the parser keeps
+    _patience: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._patience = self.loop.call_later(HEADER_SECONDS, transport.close)
+        self._expect_headers(True)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._patience.cancel()
+        self._expect_headers(False)
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if self._header_bytes is not None:
-            room = MAX_HEADER_BYTES - self._header_bytes
-            self._header_bytes += min(room, len(data))
-            super().data_received(data[:room])
-            if not (data := data[room:]) or self.transport.is_closing():
-                return
-            if self._header_bytes == MAX_HEADER_BYTES:
+        while data and not self.transport.is_closing():
+            if self._held >= MAX_HEADER_BYTES:
                 self.send_400_response(
                     f"The request's headers are larger than the limit of {MAX_HEADER_BYTES:,} bytes."
                 )
                 return
-        super().data_received(data)
-
-    def on_message_begin(self) -> None:
-        self._patience.cancel()
-        self._patience = self.loop.call_later(HEADER_SECONDS, self.transport.close)
-        super().on_message_begin()
+            room = len(data) if self._in_body else MAX_HEADER_BYTES - self._held
+            piece, data = data[:room], data[room:]
+            self._held += len(piece)
+            super().data_received(piece)
 
     def on_headers_complete(self) -> None:
-        self._patience.cancel()
-        self._header_bytes = None
+        self._in_body, self._held = True, 0
+        self._expect_headers(False)
         super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        self._held = 0
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
-        self._header_bytes = 0
+        self._in_body, self._held = False, 0
         super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._expect_headers(not self.pipeline)
+        super().on_response_complete()
+
+    def _expect_headers(self, expected: bool) -> None:
+        if self._patience:
+            self._patience.cancel()
+        self._patience = self.loop.call_later(HEADER_SECONDS, self.transport.close) if expected else None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
@@ -61,28 +61,37 @@ class Queue:
             metrics.upload_bytes.dec(held)
 
     async def run(self, request: Request, work: Callable[[], Answer]) -> Answer:
-        """In a thread. The body has been read; once the client has gone, no further stage begins."""
-        gone, queued = asyncio.create_task(_disconnection(request)), time.perf_counter()
+        """In a thread. The body has been read. Once the client has gone or the time is up, the work goes no further."""
+        gone, patience = asyncio.create_task(_disconnection(request)), self._settings.timeout_seconds
+        since, pending = time.monotonic(), [work]
 
-        def watch(stage: stages.Stage) -> AbstractContextManager[object]:
+        def give_up(*, anyway: bool = False) -> None:
             if gone.done():
                 metrics.dropped.labels(self._name, "gone").inc()
                 raise ClientDisconnect
-            return timed(stage)
+            if anyway or time.monotonic() - since > patience:
+                metrics.dropped.labels(self._name, "timeout").inc()
+                raise UnavailableError(f"The service is overloaded, or the query too large: it took over {patience} s.")
 
         def in_turn() -> Answer:
+            nonlocal since
             self._waiting.dec()
-            watch("queue")
-            metrics.stage_seconds.labels("queue").observe(waited := time.perf_counter() - queued)
-            if waited > self._settings.timeout_seconds:
-                metrics.dropped.labels(self._name, "timeout").inc()
-                raise UnavailableError(f"The service is overloaded: the request waited for {waited:.0f} seconds.")
-            stages.watcher.set(watch)
-            return work()
+            metrics.stage_seconds.labels("queue").observe(time.monotonic() - since)
+            since = time.monotonic()
+            stages.timer.set(timed)
+            stages.giving_up.set(give_up)
+            return pending.pop()()
 
         self._waiting.inc()
+        answer = asyncio.wrap_future(queued := self._threads.submit(copy_context().run, in_turn))
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, in_turn)
+            either: list[asyncio.Future[Any]] = [answer, gone]
+            await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            if queued.cancel():
+                self._waiting.dec()
+                pending.clear()  # the pool keeps what was cancelled until its turn, and with it the upload
+                give_up(anyway=True)
+            return await answer
         finally:
             gone.cancel()
 

@@ -77,5 +77,5 @@ def _explained() -> Iterator[None]:
         yield
     except NotImplementedError as error:
         raise InputError("The zip file uses a compression that cannot be read. Unpack it first.") from error
-    except (BadZipFile, zlib.error, EOFError, OSError, ValueError, IndexError) as error:
+    except (BadZipFile, zlib.error, EOFError, OSError, ValueError, IndexError, OverflowError) as error:
         raise InputError("The zip file is damaged or cut off. Copy it again.") from error

@@ -9,15 +9,13 @@ from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
-from pydicom.tag import Tag
 
 from radseek.errors import InputError, TooLargeError
 from radseek.images.picture import check_size
-from radseek.images.structure import UNDEFINED_LENGTH, check_structure, transfer_syntax
+from radseek.images.structure import PIXEL_TAGS, UNDEFINED_LENGTH, check_structure, transfer_syntax
 
 MAX_FRAMES = 100_000
 _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
-_PIXEL_TAGS = {int(Tag(keyword)) for keyword in _PIXEL_KEYWORDS}
 # These have pixels, but show no anatomy.
 _NOT_PICTURES = (uid.SegmentationStorage, uid.RTDoseStorage)
 _PLAIN_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)
@@ -54,7 +52,7 @@ def read_dataset_lazily(file: BinaryIO, *, stop_before_pixels: bool = False) -> 
 
     def ends(tag: int, vr: str | None, length: int) -> bool:
         nonlocal passed
-        earlier, passed = passed, passed or tag in _PIXEL_TAGS
+        earlier, passed = passed, passed or tag in PIXEL_TAGS
         return passed if stop_before_pixels else earlier
 
     return read_partial(file, ends, defer_size=4096, force=True)

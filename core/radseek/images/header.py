@@ -9,6 +9,7 @@ from radseek.errors import InputError
 from radseek.images.dicom import check_is_picture, is_dicom, number, numbers, read_dataset_lazily, sop_class
 from radseek.images.raster import JPEG, PNG
 from radseek.images.source import Source
+from radseek.stages import checkpoint
 
 _KEYWORDS = {
     "study_uid": "StudyInstanceUID",
@@ -53,7 +54,8 @@ class Header:
 
 
 def read_header(source: Source) -> Header:
-    """It reads no pixel, and raises nothing."""
+    """It reads no pixel, and raises nothing about the file."""
+    checkpoint()
     try:
         with source.open() as file:
             if not is_dicom(start := file.read(256)):

@@ -125,4 +125,6 @@ def ramp(values: Pixels, low: float, high: float) -> Pixels:
 
 
 def quantise(brightness: Pixels) -> NDArray[np.uint8]:
+    if np.isnan(brightness).any():
+        raise ValueError("its rescale or window gives values that are not numbers")
     return np.ascontiguousarray(np.clip(brightness * 255 + 0.5, 0, 255), dtype=np.uint8)

@@ -18,6 +18,7 @@ from radseek.images.source import Source
 # pydicom quotes header values, patients' names among them, when it warns about them.
 warnings.filterwarnings("ignore", module="pydicom")
 logging.getLogger("pydicom").disabled = True
+_LARGE_BYTES = 2**25
 
 
 def render(data: bytes, side: int, frames: int = KEY_FRAMES) -> list[Picture]:
@@ -37,12 +38,12 @@ def render_squares(source: Source, framing: Framing) -> list[Pixels]:
     return [picture.square(framing) for picture in render(source.read(), framing.side, framing.frames)]
 
 
-def needs_codec(data: bytes) -> bool:
-    """Whether rendering runs a native decoder, which bad data can crash or hang."""
+def needs_worker(data: bytes) -> bool:
+    """Whether rendering runs a native decoder, which bad data can crash or hang; or may take much memory."""
     if not is_dicom(data):
         return data.startswith((PNG, JPEG))
     with _blaming("DICOM"):
-        return not is_uncompressed(data)
+        return len(data) > _LARGE_BYTES or not is_uncompressed(data)
 
 
 @contextmanager

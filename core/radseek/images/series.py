@@ -8,6 +8,7 @@ from radseek.images.dicom import open_image
 from radseek.images.framing import KEY_FRAMES, MAX_VIEWS
 from radseek.images.header import Header, read_header
 from radseek.images.source import Source
+from radseek.stages import checkpoint
 
 # Files that name no series, such as PNGs, may be slices or separate views, so more of them are kept.
 LOOSE_FILES = 32
@@ -54,6 +55,7 @@ def _without_copies(images: dict[Source, Header]) -> dict[Source, Header]:
 
 
 def _pixels(file: Source) -> object:
+    checkpoint()
     try:
         return digest(bytes(open_image(file.read()).pixels))
     except Exception:  # rendering says why

@@ -6,16 +6,18 @@ from io import SEEK_CUR, BytesIO
 from typing import BinaryIO
 
 from pydicom import uid
+from pydicom.datadict import dictionary_has_tag, dictionary_VR, keyword_for_tag
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
 
-from radseek.errors import TooLargeError
+from radseek.errors import InputError, TooLargeError
 
 MAX_NESTING, MAX_ELEMENTS, MAX_ITEMS, MAX_INFLATED_BYTES = 32, 1_000_000, 200_000, 2**28
 UNDEFINED_LENGTH = 0xFFFFFFFF
+PIXEL_TAGS = {0x7FE00008, 0x7FE00009, 0x7FE00010}
 _LONG = {vr.encode() for vr in EXPLICIT_VR_LENGTH_32}
 _PIXELS, _MARKERS, _ITEM = 0x7FE0, 0xFFFE, 0xE000
-_MAX_META_ELEMENTS = 100
+_MAX_META_ELEMENTS, _MAX_VALUE_BYTES, _LAST_GROUP_READ = 100, 2**16, 0x0028
 
 
 def transfer_syntax(file: BinaryIO) -> str | None:
@@ -50,7 +52,7 @@ def check_structure(file: BinaryIO) -> None:
         if len(head := file.read(8)) < 8:
             return
         group, element, length = tag(head)
-        if group == _PIXELS and not ends:
+        if (group << 16 | element) in PIXEL_TAGS and not ends:
             return
         if group == _MARKERS and element != _ITEM:
             del ends[-1:]
@@ -69,6 +71,8 @@ def check_structure(file: BinaryIO) -> None:
             start = file.read(min(length, 4))
             if start == item_tag:
                 ends.append(file.tell() - 4 + length)
+            elif length > _MAX_VALUE_BYTES:
+                _check_long_value(group << 16 | element)
             file.seek(-4 if start == item_tag else length - len(start), SEEK_CUR)
         if len(ends) > 2 * MAX_NESTING:
             raise TooLargeError(f"The DICOM header nests sequences deeper than the limit of {MAX_NESTING}.")
@@ -77,6 +81,13 @@ def check_structure(file: BinaryIO) -> None:
     raise TooLargeError(
         f"The DICOM header has more than the limit of {MAX_ELEMENTS:,} elements or {MAX_ITEMS:,} sequence items."
     )
+
+
+def _check_long_value(tag: int) -> None:
+    """Only bytes and free text may be long. A list of a million numbers would become as many objects."""
+    vr = dictionary_VR(tag) if dictionary_has_tag(tag) else "OB"
+    if vr == "SQ" or (tag >> 16 <= _LAST_GROUP_READ and "O" not in {each[0] for each in vr.split()} and vr != "UT"):
+        raise InputError(f"The DICOM file is damaged (its {keyword_for_tag(tag)} is too long). Export it again.")
 
 
 def _is_vr(letters: bytes) -> bool:
