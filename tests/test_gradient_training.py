@@ -13,6 +13,8 @@ from radseek.corpus import Corpus, Skipped
 from radseek.errors import InputError, RadseekError
 from radseek.index.folder import IndexFolder
 from radseek.model import Model
+from radseek.model.networks.image import Ensemble
+from radseek.model.networks.parts import load_weights
 from radseek.model.tokens import Tokens
 from radseek.reports import Report
 from radseek_cli.sample import TABLE
@@ -117,6 +119,16 @@ def test_a_killed_run_with_every_technique_goes_on_to_the_same_model(run, series
     if not torch.cuda.is_available():  # a GPU adds up in no fixed order
         assert (card.gradients, model.fingerprint) == (whole.gradients, expected.fingerprint)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["model", "whole"]
+
+
+def test_members_differ_and_the_model_gives_their_mean_also_when_it_is_continued(run):
+    _, first = run("tuned", "image.members=2", "loop.keep=last", "loop.tuned_share=1", out="first")
+    _, model = run("tuned", "image.members=2", "loop.keep=last", "loop.tuned_share=1", start=first)
+    towers = load_weights(Ensemble.of(model.config.image_tower, model.folder), model.folder / "image_tower.safetensors")
+    squares = np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8)
+    one, other = (tower(torch.from_numpy(squares)).detach().numpy() for tower in towers)
+    error = np.linalg.norm(model.encode_pictures(list(squares)) - (one + other) / 2)
+    assert error < 0.1 * np.linalg.norm(one - other)
 
 
 def test_accumulation_in_the_loop_gives_the_gradients_of_one_large_batch(run, series, monkeypatch):

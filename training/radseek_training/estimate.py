@@ -25,7 +25,7 @@ def estimate_minutes(studies: Sequence[Study], recipe: Recipe) -> int:
         rest += _FIT * fitted
     if loop := recipe.loop:
         seen = min(loop.epochs * training, (loop.max_steps or 2**62) * loop.batch * loop.accumulation)
-        towers += _TRAIN * seen * (1 if closed else 4)
-    towers += _ENCODE * decoded * (4 if loop else 1)
+        towers += _TRAIN * seen * (recipe.image.members if closed and recipe.image else 4)
+    towers += _ENCODE * decoded * (6 if loop else 1)
     seconds = decoded * (_DECODE + _DECODE_PER_MB * megabytes) + towers / (_GPU_GAIN if has_gpu() else 1) + rest
     return max(1, round((_START + seconds / processors() ** 0.8 / 2**0.2) / 60))

@@ -51,6 +51,7 @@ def image_tower(
         places=last.shape[2:].numel(),
         attention_heads=recipe.attention_heads,
         projection=_sizes(last.shape[1], projection),
+        members=recipe.members,
     )
     return settings, ImageTower(settings, folder, network)
 

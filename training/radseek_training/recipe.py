@@ -39,6 +39,7 @@ class Image(TimmTower):
     depth: PositiveInt | None = None
     attention_heads: NonNegativeInt = 0
     standardise: bool = False
+    members: int = Field(1, ge=1, le=16)
 
 
 class Text(_Table):
@@ -181,9 +182,10 @@ class Recipe(_Table):
         )
         yield (
             not self.closed_form,
-            {"targets.regression", "negatives.archive", "loop.tuned_share"},
+            {"targets.regression", "negatives.archive", "loop.tuned_share", "image.members"},
             "it needs the text side of a [closed_form]",
         )
+        yield bool(self.image and self.image.members > 1), learned_pooling, "image.members must be 1 for it"
         yield not self.negatives.queue, {"negatives.momentum"}, "there is no queue"
         yield not self.autoencoder.weight, {"autoencoder.rebuilds"}, "autoencoder.weight is 0"
         yield (

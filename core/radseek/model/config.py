@@ -83,6 +83,7 @@ class ImageTowerConfig(BaseModel, frozen=True):
     attention_heads: int = 0
     projection: tuple[int, ...] = ()  # the size of each layer's output
     views: int = 0  # of the view-aware projection
+    members: int = 1  # towers of this shape, whose vectors are averaged
 
 
 class TextTowerConfig(BaseModel, frozen=True):

@@ -18,7 +18,7 @@ from radseek.machine import cache_folder
 from radseek.model import config
 from radseek.model.fetching import fetching, settings_of
 from radseek.model.networks.clip import ClipImageSide, ClipTextSide
-from radseek.model.networks.image import ImageTower
+from radseek.model.networks.image import Ensemble, ImageTower
 from radseek.model.networks.parts import save_weights
 from radseek.model.networks.text import TextTower
 from radseek.model.tokens import Tokens
@@ -120,7 +120,7 @@ def _write(foreign: _Foreign, folder: Path) -> config.ModelConfig:
     ours = tokens.pieces(_PROBE)[0]
     if ours + foreign.probe[-1:] * (len(foreign.probe) - len(ours)) != foreign.probe:
         raise InputError("This model's tokenizer arranges a text in a way that Radseek cannot reproduce.")
-    save_weights(ImageTower(image_tower, folder, image), folder / config.IMAGE_TOWER)
+    save_weights(Ensemble([ImageTower(image_tower, folder, image)]), folder / config.IMAGE_TOWER)
     text = ClipTextSide(foreign.model, masked=foreign.masked)
     save_weights(TextTower(text_tower, folder, text), folder / config.TEXT_TOWER)
     architecture = config.Architecture(framing=foreign.framing, image_tower=image_tower, text_tower=text_tower)

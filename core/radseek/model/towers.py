@@ -76,9 +76,9 @@ class Towers:
     @cached_property
     def _image_tower(self) -> Callable[..., Vectors]:
         def build(config: Any) -> Any:
-            from radseek.model.networks.image import ImageTower
+            from radseek.model.networks.image import Ensemble
 
-            return ImageTower(config, self._folder)
+            return Ensemble.of(config, self._folder)
 
         return self._place(build, self._config.image_tower, IMAGE_TOWER, self._example_pictures(), 1)
 

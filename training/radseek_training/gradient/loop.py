@@ -3,13 +3,15 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
 import torch
 from pydantic import BaseModel
+from torch import nn
 
 from radseek.durable import replacing
 from radseek.errors import InputError
@@ -43,28 +45,34 @@ class History(BaseModel):
 
 
 def run_epochs(
-    trainer: Trainer,
+    trainers: Sequence[Trainer],
     validate: Callable[[], Standing | None],
     history: History,
     seed: int,
     work: Path,
     observer: Observer,
 ) -> History:
-    """Leaves the trainer's encoders as they were after the best epoch. `history` may hold an epoch 0."""
+    """Leaves the encoders as they were after the best epoch. `history` may hold an epoch 0.
+
+    The trainers keep step, each on its own order of the studies.
+    """
+    trainer, everything = trainers[0], nn.ModuleList(trainers)
+    encoders = nn.ModuleList(each.encoders for each in trainers)
     latest, best = work / CHECKPOINT, work / "best.pt"
-    per_epoch = len(_batches(trainer, seed, 0))
+    per_epoch = len(_batches(trainer, [seed, 0, 0]))
     steps = min(trainer.loop.epochs * per_epoch, trainer.loop.max_steps or 2**62)
     if latest.exists():
         saved = torch.load(latest, "cpu", weights_only=True)
-        trainer.load_state_dict(saved["trainer"])
+        everything.load_state_dict(saved["trainer"])
         history = History.model_validate_json(saved["history"])
         log.info("Going on from step %s of %s.", f"{len(history.losses):,}", f"{steps:,}")
     else:
-        _save(trainer.encoders.state_dict(), best)
+        _save(encoders.state_dict(), best)
     saved_at = time.monotonic()
-    for step, studies in _steps(trainer, seed, len(history.losses), steps, per_epoch):
+    for step, batches in _steps(trainers, seed, len(history.losses), steps, per_epoch):
         try:
-            loss = trainer.step(studies, schedule(step, steps, trainer.loop), np.random.default_rng([seed, 1, step]))
+            pace, rng = schedule(step, steps, trainer.loop), np.random.default_rng([seed, 1, step])
+            loss = fmean(each.step(studies, pace, rng) for each, studies in zip(trainers, batches, strict=True))
         except torch.OutOfMemoryError as error:
             raise InputError(
                 "The GPU ran out of memory. Halve loop.batch and double loop.accumulation, which trains the same."
@@ -76,23 +84,26 @@ def run_epochs(
         if ends_epoch := (step + 1) % per_epoch == 0 or step + 1 == steps:
             _close_epoch(trainer, history, step // per_epoch, per_epoch, validate())
             if history.kept(trainer.loop.keep) is history.epochs[-1]:
-                _save(trainer.encoders.state_dict(), best)
+                _save(encoders.state_dict(), best)
         if ends_epoch or time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
-            _save({"trainer": trainer.state_dict(), "history": history.model_dump_json()}, latest)
+            _save({"trainer": everything.state_dict(), "history": history.model_dump_json()}, latest)
             saved_at = time.monotonic()
-    trainer.encoders.load_state_dict(torch.load(best, "cpu", weights_only=True))
+    encoders.load_state_dict(torch.load(best, "cpu", weights_only=True))
     return history
 
 
-def _steps(trainer: Trainer, seed: int, first: int, steps: int, per_epoch: int) -> Iterator[tuple[int, Numbers]]:
+def _steps(
+    trainers: Sequence[Trainer], seed: int, first: int, steps: int, per_epoch: int
+) -> Iterator[tuple[int, list[Numbers]]]:
     for epoch in range(first // per_epoch, -(-steps // per_epoch)):
-        for step, studies in enumerate(_batches(trainer, seed, epoch), epoch * per_epoch):
+        orders = [_batches(trainer, [seed, 2 * member, epoch]) for member, trainer in enumerate(trainers)]
+        for step, batches in enumerate(zip(*orders, strict=False), epoch * per_epoch):
             if first <= step < steps:
-                yield step, studies
+                yield step, list(batches)
 
 
-def _batches(trainer: Trainer, seed: int, epoch: int) -> list[Numbers]:
-    rng, examples, sampling = np.random.default_rng([seed, 0, epoch]), trainer.examples, trainer.recipe.sampling
+def _batches(trainer: Trainer, seed: list[int]) -> list[Numbers]:
+    rng, examples, sampling = np.random.default_rng(seed), trainer.examples, trainer.recipe.sampling
     studies = thin_normals(examples.abnormal, sampling.normal_ratio, rng)
     patients = examples.patients if sampling.one_per_patient else None
     return deal(studies, patients, trainer.loop.batch * trainer.loop.accumulation, rng)

@@ -12,7 +12,7 @@ from radseek.errors import InputError
 from radseek.images.framing import Framing
 from radseek.model import Model, config
 from radseek.model.fitted import FittedSpace
-from radseek.model.networks.image import ImageTower, ViewProjection, glance
+from radseek.model.networks.image import Ensemble, ImageTower, ViewProjection, glance
 from radseek.model.networks.parts import load_weights, save_weights
 from radseek.model.networks.text import TextTower
 from radseek.model.tokens import Tokens
@@ -30,13 +30,13 @@ _VIEW_STUDIES, _STANDARD_STUDIES = 2000, 96
 @dataclass(frozen=True)
 class Networks:
     architecture: config.Architecture
-    encoders: Encoders
+    members: list[Encoders]  # several only beside a closed form, and they differ in the image tower alone
     text_width: int
 
     def write(self, folder: Path, tuned_share: float) -> None:
         """Into a folder that has the rest of the model."""
-        encoders = self.encoders
-        save_weights(encoders.image, folder / config.IMAGE_TOWER)
+        encoders = self.members[0]
+        save_weights(Ensemble(each.image for each in self.members), folder / config.IMAGE_TOWER)
         if isinstance(encoders.texts, LearnedTexts):
             save_weights(encoders.texts.tower, folder / config.TEXT_TOWER)
             tuned_share = 0
@@ -58,19 +58,22 @@ def make_networks(recipe: Recipe, base: Model | None, examples: Examples, seed: 
     torch.manual_seed(seed)
     framing = framing_for(recipe, base)
     text_config, texts = _texts(recipe, base, examples.texts, folder)
-    image_config, image = _image(recipe, base, framing, examples, folder)
+    image_config, towers = _image(recipe, base, framing, examples, folder)
+    image = towers[0]
     if image.views and not recipe.views.projection and "projection" in recipe.views.model_fields_set:
         raise InputError("views.projection=false cannot be honoured: the model has one, and keeps it.")
     if recipe.views.projection and not image.views:
-        image.views = _view_projection(image, examples, seed)
+        for tower in towers:
+            tower.views = _view_projection(tower, examples, seed)
         image_config = image_config.model_copy(update={"views": len(image.views.gate) if image.views else 0})
     regions = any(grain == "region" for grain, _, _ in recipe.targets.grains())
     if regions and not isinstance(image_config.backbone, config.Timm):
         raise InputError("A region target cannot be honoured: a CLIP gives one vector for a picture, and no map.")
     frozen = base.config.frozen_tower if base else None
+    series = _series(recipe, folder, image.dimension)
     return Networks(
         config.Architecture(framing=framing, frozen_tower=frozen, image_tower=image_config, text_tower=text_config),
-        Encoders(image, texts, _series(recipe, folder, image.dimension), image_config.width * regions),
+        [Encoders(tower, texts, series, image_config.width * regions) for tower in towers],
         image.dimension if frozen else text_config.width,
     )
 
@@ -91,18 +94,21 @@ def _texts(
 
 def _image(
     recipe: Recipe, base: Model | None, framing: Framing, examples: Examples, folder: Path
-) -> tuple[config.ImageTowerConfig, ImageTower]:
+) -> tuple[config.ImageTowerConfig, list[ImageTower]]:
     if base and (settings := base.config.image_tower):
-        return settings, load_weights(ImageTower(settings, folder), folder / config.IMAGE_TOWER)
+        towers = [ImageTower(settings, folder) for _ in range(settings.members)]
+        load_weights(Ensemble(towers), folder / config.IMAGE_TOWER)
+        return settings, towers
     assert recipe.image  # the recipe has checked
     projection = recipe.projection.model_copy(update={"dimension": base.dimension}) if base else recipe.projection
-    settings, tower = pretrained.image_tower(recipe.image, framing.side, projection, folder)
-    if recipe.image.standardise:
-        _standardise(tower, examples)
-    if base:  # it starts out adding next to nothing to the closed form
-        for weights in tower.projection[-1].parameters():
-            weights.data *= 0.01
-    return settings, tower
+    made = [pretrained.image_tower(recipe.image, framing.side, projection, folder) for _ in range(recipe.image.members)]
+    for _, tower in made:
+        if recipe.image.standardise:
+            _standardise(tower, examples)
+        if base:  # it starts out adding next to nothing to the closed form
+            for weights in tower.projection[-1].parameters():
+                weights.data *= 0.01
+    return made[0][0], [tower for _, tower in made]
 
 
 @torch.no_grad()

@@ -46,7 +46,7 @@ def tune(
     if base:
         base.copy_to(folder)
     networks = make_networks(recipe, base, examples, data.seed, folder)
-    trainer = Trainer(networks.encoders, networks.text_width, examples, recipe, loop)
+    trainers = [Trainer(member, networks.text_width, examples, recipe, loop) for member in networks.members]
     fitted, measured = base.space if base and isinstance(base.space, FittedSpace) else None, len(val) >= _MIN_VALIDATION
     frozen = _encode(fitted.frozen_pictures, val) if fitted and measured else None
 
@@ -54,7 +54,7 @@ def tune(
         return tuned if frozen is None else frozen + loop.tuned_share * (tuned - frozen)
 
     def validate() -> Standing | None:
-        return standing(trainer, val, blend, fitted.finish if fitted else normalise) if measured else None
+        return standing(trainers, val, blend, fitted.finish if fitted else normalise) if measured else None
 
     history = History()
     if base and measured:
@@ -63,7 +63,7 @@ def tune(
         start = standing_of_model(base, pictures, seen)
         history.epochs.append(Epoch(number=0, loss=None, temperature=loop.temperature, validation=start))
         log.info("Before the first epoch, on val: %s.", start)
-    history = run_epochs(trainer, validate, history, data.seed, work, data.observer)
+    history = run_epochs(trainers, validate, history, data.seed, work, data.observer)
     if best := history.kept(loop.keep).number:
         networks.write(folder, loop.tuned_share)
     else:

@@ -1,12 +1,13 @@
 """Rank the validation studies between epochs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from pydantic import BaseModel
 
 from radseek.model import Model
+from radseek.model.networks.image import Ensemble
 from radseek.progress import batched
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
@@ -27,13 +28,17 @@ class Standing(BaseModel, frozen=True):
 
 @torch.no_grad()
 def standing(
-    trainer: Trainer, examples: Examples, blend: Callable[[Vectors], Vectors], finish: Callable[[Vectors], Vectors]
+    trainers: Sequence[Trainer],
+    examples: Examples,
+    blend: Callable[[Vectors], Vectors],
+    finish: Callable[[Vectors], Vectors],
 ) -> Standing:
     """`blend` changes the tower's vectors of all pictures, and `finish` those of the studies, as the model will."""
-    encoders, device = trainer.encoders.eval(), trainer.device
-    with autocast(device, trainer.loop.precision):
+    towers = Ensemble(each.encoders.image for each in trainers).eval()
+    encoders, device = trainers[0].encoders.eval(), trainers[0].device
+    with autocast(device, trainers[0].loop.precision):
         studies = batched(map(examples.pictures, range(len(examples))), 8)
-        pictures = torch.cat([encoders.image(torch.cat(list(each)).to(device)) for each in studies])
+        pictures = torch.cat([towers(torch.cat(list(each)).to(device)) for each in studies])
         texts = torch.cat([encoders.texts(each, device)[0] for each in batched(map(Report, examples.texts), 32)])
     pooled = encoders.pool(torch.from_numpy(blend(pictures.cpu().numpy())).to(device), examples.counts.tolist())
     return _standing(finish(pooled.cpu().numpy()), normalise(texts.float().cpu().numpy()), examples)

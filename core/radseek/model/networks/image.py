@@ -95,3 +95,14 @@ class ImageTower(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.read(pictures).vectors
+
+
+class Ensemble(nn.ModuleList):
+    """Towers that were trained alike, but on other draws. On few pairs, each overfits in a way of its own."""
+
+    @classmethod
+    def of(cls, config: ImageTowerConfig, folder: Path) -> "Ensemble":
+        return cls(ImageTower(config, folder) for _ in range(config.members))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return torch.stack([tower(pictures) for tower in self]).mean(0)
