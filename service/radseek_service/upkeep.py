@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 
 from radseek.errors import RadseekError
+from radseek.images.source import DiskFile
 from radseek.index.upkeep import erase, needs_erasure
 from radseek.searcher import Searcher
 from radseek_service import metrics
@@ -16,10 +17,15 @@ _SECONDS, _SECONDS_AFTER_A_FAILURE = 0.5, 5
 async def keep_up(searcher: Searcher) -> None:
     """Whoever built, rolled back or deleted."""
 
+    folder, settled = searcher.folder, None
+
     def erase_deleted() -> None:
-        metrics.erasure_pending.set(pending := needs_erasure(searcher.folder))
-        if pending and not searcher.folder.is_read_only():
-            erase(searcher.folder)
+        nonlocal settled
+        if (state := [DiskFile(each).stamp() for each in (folder.deletions, folder.store)]) != settled:
+            metrics.erasure_pending.set(pending := needs_erasure(folder))
+            settled = None if pending else state
+            if pending and not folder.is_read_only():
+                erase(folder)
 
     await asyncio.gather(
         _repeat("follow", searcher.refresh, "Still serving the last generation"),

@@ -88,6 +88,8 @@ def _sheets(path: Path) -> Iterator[Grid]:
 
     try:
         with CalamineWorkbook.from_path(path) as book:
+            if not book.sheet_names:
+                raise CalamineError
             for sheet in book.sheet_names:
                 cells = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
                 rows = enumerate(cells, 1)
@@ -103,7 +105,7 @@ def _parquet(path: Path) -> Grid:
 
     try:
         table = polars.read_parquet(path, glob=False)
-    except polars.exceptions.PolarsError as error:
+    except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
         raise InputError(f"{path.name} cannot be read as Parquet. Copy it again.") from error
     yield path.name, table.columns
     yield from ((f"{path.name}, row {n}", list(map(_cell, row))) for n, row in enumerate(table.iter_rows(), 1))

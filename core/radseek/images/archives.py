@@ -58,7 +58,7 @@ def members(archive: Source) -> list[ZipMember]:
     found = [
         ZipMember(archive, place, each.filename, each.file_size, each.CRC, own)
         for place, each in enumerate(listed)
-        if not each.is_dir() and not each.filename.rpartition("/")[2].startswith(".")
+        if each.filename.rpartition("/")[2][:1] not in ("", ".")
     ]
     if not found:
         raise InputError("The zip file is empty.")

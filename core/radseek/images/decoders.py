@@ -171,6 +171,7 @@ def _work(pipe: Connection, timeout: float) -> None:
     be_expendable()
     import_module("radseek.images.render")
     limit_memory(MAX_MEMORY)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # codecs print warnings, which may quote the file
     alarm = getattr(signal, "alarm", int)  # ends a hung worker whose parent has been killed
     with suppress(EOFError, ConnectionError):
         pipe.send(True)
