@@ -46,7 +46,7 @@ def up(corpus: Corpus, folder: Path, recipe: str, host: str, port: int, *, allow
 
     def prepare(model: Path) -> None:
         settings, studies = read_recipe(recipe), check(kept)
-        log.info("Training and indexing will take roughly %d minutes.", estimate_minutes(studies, settings))
+        log.info("Training and indexing will take roughly %d min.", estimate_minutes(studies, settings))
         steps.train(kept, model, recipe)
         measure(model)
 
