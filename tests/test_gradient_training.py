@@ -131,6 +131,12 @@ def test_members_differ_and_the_model_gives_their_mean_also_when_it_is_continued
     assert error < 0.1 * np.linalg.norm(one - other)
 
 
+def test_a_disk_without_room_for_the_pictures_is_refused_before_decoding(run, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=1000))
+    with pytest.raises(InputError, match="another disk"):
+        run("both")
+
+
 def test_accumulation_in_the_loop_gives_the_gradients_of_one_large_batch(run, series, monkeypatch):
     run = partial(run, table=series)
     gradients, step = [], Trainer.step

@@ -25,7 +25,7 @@ from radseek.images.source import DiskFile, MemoryFile, Source
 from radseek.machine import be_expendable, keep_freed_memory, limit_memory, processors
 
 Result = TypeVar("Result")
-TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 120
 MAX_MEMORY = 6 * 2**30  # room for the largest file, a copy of it, and its frame
 _START_SECONDS = 300
 _MAX_SPARE_BYTES = 2**25
