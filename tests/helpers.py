@@ -11,13 +11,14 @@ from io import BytesIO
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
 from PIL import Image
 
 from radseek.corpus import Corpus, Skipped
 from radseek.images.render import render
 from radseek.index.folder import IndexFolder
-from radseek_cli.sample import TABLE
+from radseek_cli.sample import TABLE, radiograph
 from radseek_indexer.build import build_index
 
 RADSEEK = [sys.executable, "-m", "radseek_cli"]
@@ -135,3 +136,12 @@ def as_png(file, folder):
     """The same picture, without the header that names its patient."""
     Image.fromarray(render(Path(file).read_bytes(), 128)[0].pixels).save(copy := folder / f"{Path(file).stem}.png")
     return copy
+
+
+def slices(count, name="series"):
+    datasets = [
+        radiograph(np.full((16, 16), 100 * n, np.uint16) + np.eye(16, dtype=np.uint16), name) for n in range(count)
+    ]
+    for number, dataset in enumerate(datasets, 1):
+        dataset.InstanceNumber, dataset.SOPInstanceUID = number, f"1.2.{number}"
+    return list(map(as_bytes, datasets))

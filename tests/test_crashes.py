@@ -84,14 +84,14 @@ def test_a_kill_at_any_step_leaves_one_whole_generation_and_loses_nothing(change
 
 
 def test_a_killed_build_goes_on_from_its_saved_work(changed, model, sample, tmp_path, monkeypatch):
-    def fail_at_the_second_batch(squares, encode=model.encode_pictures):
+    def fail_at_the_second_batch(squares, encode=model.describe_pictures):
         batches.append(len(squares))
         if len(batches) == 2:
             raise KeyboardInterrupt
         return encode(squares)
 
     batches, rows = [], sample_rows(sample)[3:80]
-    monkeypatch.setattr(model, "encode_pictures", fail_at_the_second_batch)
+    monkeypatch.setattr(model, "describe_pictures", fail_at_the_second_batch)
     with pytest.raises(KeyboardInterrupt):
         index_rows(rows, model, tmp_path)
     index_rows(rows, model, tmp_path)

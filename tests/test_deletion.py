@@ -14,6 +14,8 @@ from radseek.corpus import Corpus, Skipped
 from radseek.index import upkeep
 from radseek.index.folder import IndexFolder
 from radseek.index.store import Store, StudyRecord
+from radseek.reports.terms import hashed
+from radseek.reports.words import units
 from radseek_indexer.build import build_index
 from radseek_training.splits import split_of
 
@@ -42,7 +44,8 @@ def test_a_deleted_study_is_hidden_at_once_and_erased_while_what_it_shared_stays
         with Store(folder.store) as store:
             vector = store.vectors(model.fingerprint, [picture])[picture]
         traces = [RARE.encode(), searcher.thumbnail("d", picture)[700:740], vector.tobytes()]
-        traces.append(model.pool(vector[None]).tobytes())
+        traces += [model.pool(vector[None, : model.dimension]).tobytes(), vector[model.dimension :].tobytes()]
+        traces.append(hashed(units(RARE)[0][0]).to_bytes(4, "little") + bytes(4))
         assert all(trace in stored_bytes(folder.path) for trace in traces)
         with folder.building(), folder.writing():
             assert [upkeep.delete(folder, study).erased for study in "ad"] == [False, False]
@@ -74,7 +77,7 @@ def test_a_study_that_is_deleted_during_a_build_is_not_published(model, sample, 
     corpus = Corpus(path=write_table(tmp_path / "corpus.csv", rows))
 
     def delete_late(progress):
-        if progress.stage == "Writing the index":
+        if progress.stage == "Writing the image index":
             upkeep.delete(folder, "0001")
 
     build_index(corpus, model, folder, Skipped(), delete_late)

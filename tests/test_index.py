@@ -1,6 +1,5 @@
 import shutil
 
-import faiss
 import numpy as np
 import pytest
 
@@ -10,7 +9,6 @@ from radseek.corpus import Skipped
 from radseek.errors import BusyError, ConflictError
 from radseek.images.framing import Framing
 from radseek.index.folder import IndexFolder
-from radseek.index.nearest import Neighbours
 from radseek.index.upkeep import roll_back
 from radseek.model import config
 from radseek.model.cpu import CompiledTower
@@ -111,8 +109,8 @@ def test_a_second_run_encodes_what_changed_and_drops_what_is_gone(model, sample,
     rows = [row | {"patient_id": ""} for row in rows]  # a file is replaced by another patient's
     rows[1]["image"] = shutil.copy(rows[1]["image"], tmp_path / "changing.dcm")
     index_rows(rows[:5], model, tmp_path)
-    encoded, encode = [], model.encode_pictures
-    monkeypatch.setattr(model, "encode_pictures", lambda squares: encoded.extend(squares) or encode(squares))
+    encoded, encode = [], model.describe_pictures
+    monkeypatch.setattr(model, "describe_pictures", lambda squares: encoded.extend(squares) or encode(squares))
     with Searcher(tmp_path / "index") as searcher:
         shutil.copy(sample / QUERY_IMAGE, rows[1]["image"])
         rows[2]["report"] = "Corrected."
@@ -155,22 +153,6 @@ def test_a_damaged_generation_is_refused(index, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "gpu", [False, pytest.param(True, marks=pytest.mark.skipif(not faiss.get_num_gpus(), reason="no GPU"))]
-)
-def test_neighbours_equal_sorting_with_and_without_a_mask(tmp_path, gpu):
-    rng = np.random.default_rng(0)
-    vectors, allowed = rng.normal(size=(3001, 16)).astype(np.float32), rng.random(3001) < 0.01
-    written = Neighbours.empty(16)
-    written.add(vectors)
-    written.write(tmp_path / "index")
-    neighbours, order = Neighbours.read(tmp_path / "index", gpu=gpu), np.argsort(-vectors @ vectors[0])
-    assert neighbours.on_gpu == gpu
-    assert [row for row, _ in neighbours.search(vectors[0], 10)] == order[:10].tolist()
-    assert [row for row, _ in neighbours.search(vectors[0], 100, allowed)] == order[allowed[order]].tolist()
-    assert len(neighbours.search(vectors[0], 5000)) == 3001
-
-
-@pytest.mark.parametrize(
     ("change", "loss"),
     [
         (lambda rows: [row | {"image": row["image"] + ".gone"} for row in rows], "the images of 6 of 6"),
@@ -209,7 +191,7 @@ def test_older_generations_go_with_what_only_they_use_and_a_searcher_left_behind
         roll_back(IndexFolder(tmp_path / "index"))
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "items.npz", "reports.faiss", "SHA256SUMS"])
+@pytest.mark.parametrize("name", ["manifest.json", "study_items.npy", "reports.faiss", "SHA256SUMS"])
 def test_the_previous_generation_stands_in_for_a_damaged_one_until_a_build_mends_it(model, tmp_path, name):
     rows = [{"study_id": "1", "report": "A nodule."}]
     first, second = (index_rows(rows, model, tmp_path).generation for _ in range(2))

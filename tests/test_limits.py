@@ -109,7 +109,7 @@ def test_frames_have_a_limit():
 def test_zips_are_refused_before_they_are_unpacked():
     def refusal(data):
         with pytest.raises(InputError) as caught:
-            list(query_files([data], lambda: 8))
+            list(query_files([data], lambda: 8).read())
         return str(caught.value)
 
     one = zipped({"a": as_bytes(image())})

@@ -1,3 +1,4 @@
+from datetime import date
 from io import BytesIO
 from urllib.parse import quote
 
@@ -5,8 +6,8 @@ import pytest
 from PIL import Image
 from pydicom import dcmread
 
-from helpers import as_bytes, bearer, index_rows, refusal, sample_rows, serving
-from radseek import Client, InputError, Searcher
+from helpers import as_bytes, as_png, bearer, index_rows, refusal, sample_rows, serving, slices
+from radseek import Client, InputError, NotFoundError, Searcher
 from radseek_cli.sample import QUERY_IMAGE
 
 KEY, ADMIN_KEY = "search-key", "admin-key"
@@ -36,8 +37,8 @@ def dicom(sample):
 
 
 @pytest.mark.parametrize("among", ["image", "text"])
-def test_every_way_of_asking_gives_the_answer_of_the_library(http, folder, sample, dicom, among):
-    other, client = (sample / "images/0009.dcm").read_bytes(), Client(str(http.base_url), KEY)
+def test_every_way_of_asking_gives_the_answer_of_the_library(http, folder, sample, dicom, among, tmp_path):
+    other, client = as_png(sample / "images/0009.dcm", tmp_path).read_bytes(), Client(str(http.base_url), KEY)
     by_image, by_text = f"/v1/search/image-to-{among}?k=4", f"/v1/search/text-to-{among}"
     with Searcher(folder) as searcher:
         one, two = (searcher.by_image(*files, among=among, k=4) for files in ([dicom], [dicom, other]))
@@ -52,11 +53,28 @@ def test_every_way_of_asking_gives_the_answer_of_the_library(http, folder, sampl
         (http.post(by_text, json={"text": "心 heart", "k": 4}), text),
         (http.post(by_text + "?k=4", content="心 heart".encode(), headers={"Content-Type": "text/plain"}), text),
     ]:
-        assert response.json() == expected.model_dump()
+        assert response.json() == expected.model_dump(mode="json")
     assert (client.by_image(dicom, other, among=among, k=4), client.by_text("心 heart", among=among, k=4)) == (
         two,
         text,
     )
+
+
+def test_the_client_has_every_method_and_option_of_the_library(http, folder, dicom):
+    filters = {"modality": ["CR", "DX"], "date_from": date(2021, 1, 1), "sex": "F", "offset": 1}
+    questions = [
+        lambda it: it.by_image(dicom, text="左 effusion", other_patients=True, show_query=True, **filters),
+        lambda it: it.by_image(*slices(20), window_center=1000, window_width=2500, among="image", has_report=False),
+        lambda it: it.by_image(*slices(20), frame=7),
+        lambda it: it.by_text("effusion", pixels_only=True, **filters),
+        lambda it: it.by_study(ODD_ID, text="nodule", among="text", **filters),
+        lambda it: (study := it.study(ODD_ID), it.thumbnail(ODD_ID, study.images[0].id), it.same_patient(ODD_ID)),
+        lambda it: it.info(),
+    ]
+    with Searcher(folder) as searcher, Client(str(http.base_url), KEY) as client:
+        assert [ask(client) for ask in questions] == [ask(searcher) for ask in questions]
+        with pytest.raises(NotFoundError):
+            client.by_study("..")
 
 
 def test_a_compressed_upload_goes_through_a_worker(http, dicom):
@@ -67,7 +85,7 @@ def test_a_compressed_upload_goes_through_a_worker(http, dicom):
 
 def test_studies_thumbnails_and_counts(http):
     study = http.get(f"/v1/studies/{quote(ODD_ID, '')}").json()
-    assert (set(study), study["study_id"]) == ({"study_id", "report", "images"}, ODD_ID)
+    assert (study["study_id"], "rank" in study, "score" in study) == (ODD_ID, False, False)
     url = study["images"][0]["thumbnail_url"]
     assert Image.open(BytesIO(http.get(url).content)).size == (128, 128)
     assert http.get(url, headers=bearer("wrong")).status_code == 401
@@ -158,6 +176,6 @@ def test_the_documented_examples_work_and_the_page_needs_no_internet(http):
         sent = {"json" if "json" in media_type else "content": body["example"]}
         assert http.post(TEXT, headers={"Content-Type": media_type}, **sent).json()["results"]
     assert not http.get("/openapi.json").json()["paths"][TEXT]["post"].get("parameters")
-    page = http.get("/", follow_redirects=True).text
+    page = http.get("/docs").text
     assert "swagger-ui" in page
     assert "://" not in page

@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 import radseek
 from radseek import terminal
 from radseek.errors import InputError
+from radseek.options import ImageOptions
 
 if TYPE_CHECKING:
     from radseek.corpus import Corpus
@@ -228,33 +229,47 @@ def serve(
     server.serve(index, server.reserve(host, port, settings), settings)
 
 
+@Parameter(name="*", group="Options", json_list=False)
+class SearchOptions(ImageOptions):
+    k: Annotated[int, Parameter(name=["-k", "--k"], help="How many studies to return.")] = 10
+    has_report: Annotated[bool | None, Parameter(negative="--no-report", help="Only studies with one; or without.")] = (
+        None
+    )
+
+
 @app.command(sort_key=6)
 def search(
     *,
     image: Annotated[
         list[Path] | None, Parameter(consume_multiple=True, help="The files, folder or zip of one study.")
     ] = None,
-    text: Annotated[str | None, Parameter(allow_leading_hyphen=True, help="A report, or a few words.")] = None,
+    study: Annotated[str | None, Parameter(help="More like this study of the index.")] = None,
+    text: Annotated[
+        str | None, Parameter(allow_leading_hyphen=True, help="A report, or a few words; alone, or beside an image.")
+    ] = None,
     index: Annotated[Path | None, Parameter(help="Search this index folder.")] = None,
     url: Annotated[str | None, Parameter(help="Ask this service, with the key in RADSEEK_API_KEY.")] = None,
-    k: Annotated[int, Parameter(name=["-k", "--k"], help="How many studies to return.")] = 10,
     among: Annotated[
-        Literal["image", "text"] | None, Parameter(help="Rank studies by this side; by default, the query's opposite.")
+        Literal["image", "text"] | None, Parameter(help="The side to rank; by default text for --image, else image.")
     ] = None,
     as_json: AsJson = False,
+    options: SearchOptions | None = None,
 ) -> None:
     """Rank reports for an image, or images for a text."""
     from radseek_cli.output import show_ranking
 
-    if bool(image) == (text is not None):
-        raise InputError("Give either --image FILE or --text TEXT.")
+    if (image and study is not None) or not (image or study is not None or text is not None):
+        raise InputError("Give either --image FILE or --study ID, or --text TEXT, which may go with one of them.")
     if (index is None) == (url is None):
         raise InputError("Give either --index INDEX or --url URL.")
-    searcher = radseek.Searcher(index) if index is not None else radseek.Client(str(url))
-    if image:
-        ranking = searcher.by_image(*image, among=among or "text", k=k)
-    else:
-        ranking = searcher.by_text(str(text), among=among or "image", k=k)
+    given = options.model_dump(exclude_defaults=True) if options else {}
+    with radseek.Searcher(index) if index is not None else radseek.Client(str(url)) as searcher:
+        if image:
+            ranking = searcher.by_image(*image, text=text, among=among or "text", **given)
+        elif study is not None:
+            ranking = searcher.by_study(study, text=text, among=among or "image", **given)
+        else:
+            ranking = searcher.by_text(str(text), among=among or "image", **given)
     print(ranking.model_dump_json() if as_json else show_ranking(ranking))
 
 

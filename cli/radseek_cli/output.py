@@ -1,23 +1,50 @@
 """A ranking for a person to read."""
 
-import shutil
-import textwrap
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
-from radseek.reports import Report
-from radseek.results import Ranking
+from radseek.results import Hit, Ranking
 
 
 def show_ranking(ranking: Ranking) -> str:
-    width, lines = shutil.get_terminal_size((100, 24)).columns, []
+    if not ranking.results:
+        return "No study fits: the index has nothing on that side, or the filters leave none."
+    columns = [Column(name, justify="right") for name in ("rank", "score")]
+    table = Table(
+        *columns, Column("study", overflow="fold"), Column("report", overflow="fold"), box=None, pad_edge=False
+    )
     for hit in ranking.results:
-        others = f", and {hit.stands_for - 1:,} more with this report" if hit.stands_for > 1 else ""
-        images = f"{len(hit.images)} image{'s' * (len(hit.images) != 1)}"
-        lines.append(f"{hit.rank:>3}. {hit.score:.3f}  study {_plain(hit.study_id)} ({images}){others}")
-        for section in Report(hit.report).body.split("\n") if hit.report else ["(no report)"]:
-            lines += textwrap.wrap(_plain(section), width, initial_indent=" " * 5, subsequent_indent=" " * 5)
-    return "\n".join(lines) or "The index has nothing on that side."
+        table.add_row(str(hit.rank), f"{hit.score:.3f}", _plain(_study(hit)), _plain(_report(hit)))
+    with (console := Console(color_system=None)).capture() as shown:
+        console.print(table)
+    lines = [line.rstrip() for line in shown.get().splitlines()]
+    lines += ["The image is unlike anything in the index, so these hits may mean nothing."] * bool(
+        ranking.out_of_archive
+    )
+    lines += ["The query's patient cannot be told, so their own studies may be listed."] * (
+        ranking.patient_left_out is False
+    )
+    return "\n".join(lines)
 
 
-def _plain(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def _study(hit: Hit) -> list[str]:
+    facts = [hit.date, *hit.modalities, hit.sex, None if hit.age is None else f"{hit.age} y"]
+    return [
+        hit.study_id,
+        " ".join(str(each) for each in facts if each),
+        f"{len(hit.images)} image{'s' * (len(hit.images) != 1)}",
+        f"and {hit.stands_for - 1:,} more with this report" * (hit.stands_for > 1),
+    ]
+
+
+def _report(hit: Hit) -> list[str]:
+    verdict = hit.match.verdict
+    label = f"{'' if verdict.is_match else 'no match, '}{verdict}" if verdict else ""
+    return [hit.impression or hit.report or "(no report)", f"[{label}] {hit.match.sentence}" if verdict else ""]
+
+
+def _plain(lines: list[str]) -> Text:
+    """Without markup, and without the control characters that a terminal would obey."""
+    printable = ("".join(each if each.isprintable() else " " for each in line) for line in lines if line)
+    return Text("\n".join(" ".join(line.split()) for line in printable))

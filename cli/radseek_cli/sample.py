@@ -1,6 +1,7 @@
 """The demo's synthetic archive: DICOM phantoms and a table of their reports."""
 
 import csv
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,8 @@ def write_sample(
         for number in track(range(1, studies + 1), studies, "Drawing synthetic radiographs", observer):
             name, findings = f"{number:04}", Findings.random(rng)
             image = radiograph(draw(findings, rng, side), name, inverted=number % 3 == 0)
+            image.PatientSex, image.PatientAge = "FM"[number % 2], f"{20 + number * 37 % 70:03}Y"
+            image.StudyDate = f"{date(2020, 1, 1) + timedelta(number * 101 % 1800):%Y%m%d}"
             image.save_as(draft / "images" / f"{name}.dcm", enforce_file_format=True)
             table.writerow([name, image.PatientID, f"images/{name}.dcm", describe(findings, rng, language)])
         query = draw(Findings(large_heart=True, effusion="left"), rng, side)

@@ -105,5 +105,6 @@ Images for a report:
   {curl} -H 'Content-Type: text/plain' -d {shlex.quote(text)} '{url}/v1/search/text-to-image?k=3'
 Rebuild the index{origin}:
   curl -X POST -H "Authorization: Bearer {admin_key}" {url}/v1/admin/rebuild
+The search page: {url}/
 Every route, to try in a browser: {url}/docs
 Ctrl-C stops the service."""

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from radseek.vectors import Vectors
 
-Scored = list[tuple[int, float]]  # rows, the best first
+Found = tuple[NDArray[np.integer[Any]], Vectors]  # rows and their scores, the best first
 _TWIN_POWER = 12
 
 
@@ -26,16 +27,19 @@ class Query:
     def scores(self, stored: Vectors) -> Vectors:
         """`vector` and `twin` may have a row for each of several queries."""
         scores: Vectors = self.vector @ stored.T
-        return scores if self.twin is None else np.maximum(scores, _sharpen(self.twin @ stored.T))
+        return scores if self.twin is None else np.maximum(scores, sharpen(self.twin @ stored.T))
 
-    def best(self, search: Callable[[Vectors], Scored]) -> Scored:
+    def best(self, search: Callable[[Vectors], Found]) -> Found:
         """The same scores, by way of a search for the highest inner products."""
-        found = search(self.vector)
-        if self.twin is not None:
-            found += [(row, float(_sharpen(score))) for row, score in search(self.twin)]
-        highest = dict(sorted(found, key=lambda each: each[1]))
-        return sorted(highest.items(), key=lambda each: (-each[1], each[0]))
+        rows, scores = search(self.vector)
+        if self.twin is None:
+            return rows, scores
+        twins, cosines = search(self.twin)
+        rows, scores = np.concatenate([rows, twins]), np.concatenate([scores, sharpen(cosines)])
+        order = np.lexsort((rows, -scores))
+        order = order[np.sort(np.unique(rows[order], return_index=True)[1])]
+        return rows[order], scores[order]
 
 
-def _sharpen(cosine: Any) -> Any:
+def sharpen(cosine: Any) -> Any:
     return 2 * np.clip(cosine, 0, 1) ** _TWIN_POWER - 1

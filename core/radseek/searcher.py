@@ -3,28 +3,30 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import ValidationError
+import numpy as np
 
+from radseek.corpus.row import known
 from radseek.deletions import Deletions
-from radseek.errors import DamagedError, InputError, NotFoundError, describe
+from radseek.errors import DamagedError, NotFoundError
 from radseek.images.decoders import Decoders
-from radseek.images.framing import Framing
-from radseek.images.picture import Pixels
-from radseek.images.query import ImageInput, check_pictures, naming, query_files
-from radseek.images.render import needs_worker, render_squares
-from radseek.images.source import DiskFile, MemoryFile
+from radseek.images.query import ImageInput, query_files
+from radseek.images.source import DiskFile
 from radseek.index.folder import IndexFolder
 from radseek.index.generation import Generation
 from radseek.index.store import ClearedError, Store
 from radseek.machine import has_gpu
-from radseek.query import Query
+from radseek.options import ImageOptions, Options, StudyOptions, checked
 from radseek.reports import Report
-from radseek.results import IndexInfo, Options, Ranking, Side, StudyView
-from radseek.snapshot import Snapshot
+from radseek.results import IndexInfo, Ranking, Side, StudyView
+from radseek.search.questions import question, question_of_report
+from radseek.search.ranking import Question
+from radseek.search.scope import Scope
+from radseek.search.snapshot import Snapshot
+from radseek.search.uploads import query_pictures
 from radseek.stages import stage
 
 log = logging.getLogger("radseek.search")
@@ -53,32 +55,52 @@ class Searcher:
     def close(self) -> None:
         self._snapshot.store.close()
 
-    def by_image(self, *images: ImageInput, among: Side | str = Side.REPORTS, **options: Any) -> Ranking:
-        """Rank studies for the files, folders or bytes that hold the views or slices of one study."""
-        side, checked = _check(among, options)
+    def by_image(
+        self, *images: ImageInput, text: str | None = None, among: Side | str = Side.REPORTS, **options: Any
+    ) -> Ranking:
+        """Rank studies for the files, folders or bytes that hold the views or slices of one study, and for a text."""
+        (side, chosen), words = checked(ImageOptions, among, options), None if text is None else Report(text)
 
         def search(snapshot: Snapshot) -> Ranking:
             model = snapshot.model
-            squares = self._squares(images, model.framing)
+            files = query_files(images, lambda: model.framing.frames, chosen.frame)
+            squares, pictures = query_pictures(files, model.framing, chosen, self._decoders)
             with stage("encode image"):
-                study = model.pool(model.encode_pictures(squares))
-            query = model.like_study(study) if side is Side.IMAGES else Query(study)
-            with stage("rank"):
-                return self._less_deleted(snapshot).rank(query, side, checked)
+                vectors, appearances = np.split(model.describe_pictures(squares), [model.dimension], 1)
+            asked = question(snapshot, study := model.pool(vectors), words, side, pixels_only=chosen.pixels_only)
+            ranking = self._rank(snapshot, asked, chosen, known(files.patient_id))
+            unlike = self._less_deleted(snapshot).is_unlike(appearances, study)
+            return ranking.model_copy(update={"pictures": pictures, "out_of_archive": unlike})
 
         return self._answer(search)
 
     def by_text(self, text: str, *, among: Side | str = Side.IMAGES, **options: Any) -> Ranking:
         """Rank studies for a report, or for a few words."""
-        side, checked = _check(among, options)
+        (side, chosen), words = checked(Options, among, options), Report(text)
 
         def search(snapshot: Snapshot) -> Ranking:
-            with stage("encode text"):
-                vector = snapshot.model.encode_reports([Report(text)], with_history=side is Side.IMAGES)[0]
-            with stage("rank"):
-                return self._less_deleted(snapshot).rank(Query(vector), side, checked)
+            return self._rank(snapshot, question(snapshot, None, words, side, pixels_only=chosen.pixels_only), chosen)
 
         return self._answer(search)
+
+    def by_study(
+        self, study_id: str, *, text: str | None = None, among: Side | str = Side.IMAGES, **options: Any
+    ) -> Ranking:
+        """More like a study of the index: by its images, or where it has none by its report. It is left out itself."""
+        (side, chosen), words = checked(StudyOptions, among, options), None if text is None else Report(text)
+        chosen = chosen.model_copy(update={"exclude_study": [*chosen.exclude_study, study_id]})
+
+        def search(snapshot: Snapshot) -> Ranking:
+            record = self._less_deleted(snapshot).record(study_id)
+            ask = question if record.pictures else question_of_report
+            asked = ask(snapshot, snapshot.vector(record), words, side, pixels_only=chosen.pixels_only)
+            return self._rank(snapshot, asked, chosen, known(record.patient_id))
+
+        return self._answer(search)
+
+    def same_patient(self, study_id: str) -> list[StudyView]:
+        """The other studies of this one's patient, the latest first."""
+        return self._answer(lambda snapshot: self._less_deleted(snapshot).same_patient(study_id))
 
     def study(self, study_id: str) -> StudyView:
         return self._answer(lambda snapshot: self._less_deleted(snapshot).study(study_id))
@@ -103,19 +125,19 @@ class Searcher:
             self._following(self._move_on)
 
     def _open(self, folder: Path) -> Snapshot:
-        generation = _read_generation(folder)
-        return Snapshot(generation, self.folder.open_model(generation.manifest), Store(self.folder.store))
+        scope = _read_generation(folder)
+        return Snapshot(scope, self.folder.open_model(scope.generation.manifest), Store(self.folder.store))
 
     def _move_on(self) -> None:
         name, model = self.folder.kept()[0], self._snapshot.model
         if name == self._snapshot.generation.manifest.generation:
             return
-        generation = _read_generation(self.folder.generations / name)
-        if generation.manifest.model != model.fingerprint:
-            model = self.folder.open_model(generation.manifest)
+        scope = _read_generation(self.folder.generations / name)
+        if (manifest := scope.generation.manifest).model != model.fingerprint:
+            model = self.folder.open_model(manifest)
             model.warm_up()
         # A new connection, in case the folder was deleted and built again.
-        snapshot = Snapshot(generation, model, Store(self.folder.store))
+        snapshot = Snapshot(scope, model, Store(self.folder.store))
         with self._changing:
             self._snapshot = snapshot
         log.info("Serving generation %s.", name)
@@ -137,7 +159,8 @@ class Searcher:
             try:
                 return ask(snapshot)
             except (ClearedError, NotFoundError) as error:
-                if isinstance(error, NotFoundError) and snapshot.generation.manifest.generation in self.folder.kept():
+                name = snapshot.generation.manifest.generation
+                if isinstance(error, NotFoundError) and (not self.folder.exists() or name in self.folder.kept()):
                     raise
                 self.refresh()
                 if self._snapshot.generation is snapshot.generation:
@@ -154,29 +177,19 @@ class Searcher:
                 self._snapshot = snapshot
         return snapshot
 
-    def _squares(self, images: Sequence[ImageInput], framing: Framing) -> list[Pixels]:
-        squares: dict[bytes, Pixels] = {}
-        for file in query_files(images, lambda: framing.frames):
-            with stage("decode"):
-                squares |= {square.tobytes(): square for square in self._render(file, framing)}
-            check_pictures(len(squares))
-        return list(squares.values())
-
-    def _render(self, file: MemoryFile, framing: Framing) -> list[Pixels]:
-        with naming(file):
-            if self._decoders and needs_worker(file.data):
-                return self._decoders.run(render_squares, file, framing)
-            return render_squares(file, framing)
+    def _rank(self, snapshot: Snapshot, asked: Question, options: Options, patient_id: str = "") -> Ranking:
+        left_out = None
+        if isinstance(options, StudyOptions) and options.other_patients:
+            left_out = bool(patient_id and snapshot.generation.columns.names_patients)
+            options = options.model_copy(
+                update={"exclude_patient": [*options.exclude_patient, *[patient_id] * left_out]}
+            )
+        with stage("rank"):
+            hits = self._less_deleted(snapshot).rank(asked, options)
+        return Ranking(generation=snapshot.generation.manifest.generation, results=hits, judged=bool(asked.phrase), patient_left_out=left_out)
 
 
-def _read_generation(folder: Path) -> Generation:
-    return Generation.read(folder, gpu=has_gpu())
-
-
-def _check(among: Side | str, options: dict[str, Any]) -> tuple[Side, Options]:
-    if among not in tuple(Side):
-        raise InputError(f"among: must be 'image' or 'text', not {among!r}.")
-    try:
-        return Side(among), Options(**options)
-    except ValidationError as error:
-        raise InputError(describe(error.errors())) from error
+def _read_generation(folder: Path) -> Scope:
+    scope = Scope(Generation.open(folder, gpu=has_gpu()))
+    scope.prepare()
+    return scope

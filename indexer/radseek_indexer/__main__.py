@@ -31,7 +31,7 @@ def main() -> None:
     from radseek_indexer.build import rebuild_index
 
     folder = IndexFolder(options.index.absolute())
-    folder.kept()  # refuses what is no index, before a lock file is left there
+    folder.check_changeable()
     with nullcontext() if options.job else folder.building():
         rebuild_index(
             folder,

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from radseek.corpus import Skipped, Study
+import numpy as np
+
+from radseek.corpus import Skipped
 from radseek.digest import digest
 from radseek.errors import InputError
 from radseek.images.archives import ZipMember
 from radseek.images.decoders import Decoders
 from radseek.images.framing import Framing
 from radseek.images.source import Source
+from radseek.index.reading import Reading
 from radseek.index.store import Store
 from radseek.model import Model
 from radseek.progress import Observer, batched, track
 from radseek.reports import Report
+from radseek.vectors import Vectors
 from radseek_indexer.prepare import Prepared, prepare
 
 # Work is saved in batches of this many, which is also the most that a killed run loses.
@@ -54,21 +58,30 @@ def _decode(
 def _save_pictures(pictures: Sequence[Prepared], model: Model, store: Store) -> None:
     known = store.vectors(model.fingerprint, (picture.key for picture in pictures))
     if new := {picture.key: picture for picture in pictures if picture.key not in known}:
-        vectors = model.encode_pictures([picture.square for picture in new.values()])
+        vectors = model.describe_pictures([picture.square for picture in new.values()])
         store.add_pictures({key: picture.thumbnail for key, picture in new.items()})
         store.add_vectors(model.fingerprint, dict(zip(new, vectors, strict=True)))
 
 
-def encode_reports(studies: Sequence[Study], model: Model, store: Store, observer: Observer) -> dict[str, str]:
-    """For each report's text, the key of its body's vector."""
-    texts = list(dict.fromkeys(study.text for study in studies if study.text))
-    bodies: dict[str, str] = {}
-    for batch in batched(track(map(Report, texts), len(texts), "Encoding reports", observer), 4 * _SAVED_TOGETHER):
-        keys = [digest("body", report.body) for report in batch]
-        known = store.vectors(model.fingerprint, keys)
-        if new := {key: report for key, report in zip(keys, batch, strict=True) if key not in known}:
-            vectors = model.encode_reports(list(new.values()))
-            store.add_vectors(model.fingerprint, dict(zip(new, vectors, strict=True)))
-        store.add_reports({digest(report.text): report.text for report in batch})
-        bodies |= {report.text: key for key, report in zip(keys, batch, strict=True)}
-    return bodies
+def encode_reports(texts: Iterable[str], model: Model, store: Store) -> dict[str, tuple[str, bool]]:
+    """By each text's key: that of its body, and whether it is abnormal."""
+    by_key = {digest(text): text for text in texts}
+    known = store.bodies(model.fingerprint, by_key)
+    for keys in batched((key for key in by_key if key not in known), 4 * _SAVED_TOGETHER):
+        reports = {key: Report(by_key[key]) for key in keys}
+        findings = _vectors({text: Report(text) for each in reports.values() for text in each.findings}, model)
+        readings = {
+            key: Reading.of(report, np.array([findings[text] for text in report.findings], np.float32))
+            for key, report in reports.items()
+        }
+        bodies = {readings[key].body: report for key, report in reports.items()}
+        new = bodies.keys() - store.vectors(model.fingerprint, bodies).keys()
+        store.add_vectors(model.fingerprint, _vectors({key: bodies[key] for key in bodies if key in new}, model))
+        store.add_reports({key: report.text for key, report in reports.items()})
+        store.add_readings(model.fingerprint, readings)
+        known |= {key: (reading.body, reading.abnormal) for key, reading in readings.items()}
+    return known
+
+
+def _vectors(reports: dict[str, Report], model: Model) -> dict[str, Vectors]:
+    return dict(zip(reports, model.encode_reports(list(reports.values())), strict=True)) if reports else {}

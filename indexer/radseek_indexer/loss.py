@@ -1,25 +1,25 @@
 """Refuse a build that would lose much of the index, as when a share is unmounted or a table half written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from radseek.corpus import Skipped
 from radseek.errors import InputError
-from radseek.index.generation import Items, Listing
+from radseek.index.arrays import Rows, pieces
+from radseek.index.columns import Columns
 from radseek.index.store import Store, StudyRecord
 from radseek.marks import identity
-from radseek.progress import batched
 
 
-def check_loss(old: Items, new: Listing, records: Sequence[StudyRecord], store: Store, skipped: Skipped) -> None:
+def check_loss(old: Rows, new: Columns, store: Store, skipped: Skipped) -> None:
     """`old` is without the deleted studies. One that goes on under another id is no loss."""
-    changed = batched(np.setdiff1d(old, new.items).tolist(), 2048)
-    earlier = [record for batch in changed for record in store.studies(batch).values()]
-    sides: list[tuple[str, Items, Callable[[StudyRecord], object]]] = [
+    earlier = _records(old[~np.isin(old, new.items)], store)
+    records = _records(new.items[~np.isin(new.items, old)], store) if earlier else []
+    sides: list[tuple[str, Rows, Callable[[StudyRecord], object]]] = [
         ("", new.items, lambda record: True),
-        ("the images of ", new.image_items, lambda record: record.pictures),
-        ("the reports of ", new.report_items, lambda record: record.report),
+        ("the images of ", new.items[new.pictures > 0], lambda record: record.pictures),
+        ("the reports of ", new.items[new.reports >= 0], lambda record: record.report),
     ]
     for what, items, has in sides if earlier else []:
         present = {name for record in records if has(record) for name in _names(record)}
@@ -35,6 +35,10 @@ def check_loss(old: Items, new: Listing, records: Sequence[StudyRecord], store: 
 
 def reasons(skipped: Skipped) -> str:
     return "; ".join(f"{count:,} x {reason}" for reason, count in skipped.counts.most_common(5)) or "nothing"
+
+
+def _records(items: Rows, store: Store) -> list[StudyRecord]:
+    return [record for some in pieces(items) for record in store.studies(some.tolist()).values()]
 
 
 def _names(record: StudyRecord) -> tuple[str, ...]:

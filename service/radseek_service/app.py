@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 
 import radseek
 from radseek.searcher import Searcher
-from radseek_service import admin_routes, health_routes, problems, search_routes
+from radseek_service import admin_routes, health_routes, page_routes, problems, search_routes
 from radseek_service.audit import Audit
 from radseek_service.context import Service
 from radseek_service.keys import Keys
@@ -45,6 +45,6 @@ def create_app(searcher: Searcher, settings: Settings) -> FastAPI:
     app.state.service = service
     app.add_middleware(Observed)
     problems.explain_errors(app)
-    for routes in (search_routes, admin_routes, health_routes):
+    for routes in (search_routes, admin_routes, health_routes, page_routes):
         app.include_router(routes.router, responses=problems.DOCUMENTED)
     return app

@@ -4,7 +4,7 @@ import asyncio
 import codecs
 from collections.abc import AsyncIterator, Callable
 from io import BytesIO
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
@@ -14,8 +14,8 @@ from python_multipart.multipart import parse_options_header
 
 from radseek.errors import InputError, TooLargeError, describe
 from radseek.images.source import MemoryFile
+from radseek.options import Options, StudyOptions
 from radseek.reports import MAX_CHARACTERS
-from radseek.results import Options
 from radseek_service.settings import Settings
 
 Body = TypeVar("Body", bound=BaseModel)
@@ -31,6 +31,16 @@ class NoOptions(BaseModel, extra="forbid"):
 
 class TextQuery(Options):
     text: str = Field(description="A report, or a few words.")
+
+
+class StudyQuery(StudyOptions):
+    study_id: str = Field(description="A study of the index.")
+    text: str | None = Field(None, description="What the hits should also show.")
+
+
+class Upload(NamedTuple):
+    files: list[MemoryFile]
+    text: str | None = None
 
 
 async def read_text(request: Request, url_options: Options, settings: Settings) -> TextQuery:
@@ -66,15 +76,15 @@ def _json(request: Request, body: bytes, kind: type[Body]) -> Body:
         raise InputError(describe(error.errors())) from error
 
 
-async def read_files(request: Request, settings: Settings, hold: Callable[[int], None]) -> list[MemoryFile]:
-    """Each multipart field named `file`; or the whole body, as one file. `hold` may refuse a size."""
+async def read_upload(request: Request, settings: Settings, hold: Callable[[int], None]) -> Upload:
+    """The multipart fields named `file` and `text`; or the whole body, as one file. `hold` may refuse a size."""
     media_type, parameters = _content_type(request)
     chunks = _chunks(request, settings.max_upload_mb * 2**20, settings, hold)
     if media_type != b"multipart/form-data":
         body = _room_for(_length(request))
         async for chunk in chunks:
             body.write(chunk)
-        return [_written("The body", body)]
+        return Upload([_written("The body", body)])
     if not parameters.get(b"boundary"):
         raise InputError("The multipart Content-Type names no boundary. Let your HTTP client set that header.")
     form = _Form(_length(request))
@@ -86,7 +96,7 @@ async def read_files(request: Request, settings: Settings, hold: Callable[[int],
         raise InputError("The multipart body is malformed. Let your HTTP client build it.") from error
     if not form.complete:
         raise InputError("The multipart body is cut off before its closing boundary. Send it again.")
-    return form.files
+    return Upload(form.files, form.text)
 
 
 def _content_type(request: Request) -> tuple[bytes, dict[bytes, bytes]]:
@@ -141,6 +151,7 @@ class _Form:
 
     def __init__(self, length: int) -> None:
         self.files: list[MemoryFile] = []
+        self.text: str | None = None
         self.complete = False
         self._header, self._value, self._data = bytearray(), bytearray(), _room_for(length)
         self._disposition: dict[bytes, bytes] = {}
@@ -166,9 +177,13 @@ class _Form:
         self._header, self._value = bytearray(), bytearray()
 
     def _check_part(self) -> None:
-        if (name := self._disposition.get(b"name", b"")) != b"file":
+        if (name := self._disposition.get(b"name", b"")) == b"text" and self.text is not None:
+            raise InputError("The form field 'text' is given twice. Give it once.")
+        if name not in (b"file", b"text"):
             field = name.decode(errors="replace")[:100]
-            raise InputError(f"The form field {field!r} is unknown. Send images as 'file', and options in the URL.")
+            raise InputError(
+                f"The form field {field!r} is unknown. Send images as 'file', words as 'text', and options in the URL."
+            )
         if len(self.files) == MAX_FILES:
             raise TooLargeError(f"The request has more than the limit of {MAX_FILES:,} files.")
 
@@ -177,7 +192,11 @@ class _Form:
 
     def _end_part(self) -> None:
         name = self._disposition.get(b"filename", b"").decode(errors="replace")[:200]
-        self.files.append(_written(name or f"File {len(self.files) + 1}", self._data))
+        part = _written(name or f"File {len(self.files) + 1}", self._data)
+        if self._disposition[b"name"] == b"file":
+            self.files.append(part)
+        else:  # a report refuses what is too long, and what was not UTF-8
+            self.text = part.data[:_MAX_TEXT_BYTES].decode("utf-8-sig", "surrogateescape")
         self._data, self._disposition = BytesIO(), {}
 
     def _end(self) -> None:

@@ -1,7 +1,7 @@
 """The routes for monitoring. They need no key, show no patient data, and wait in no queue."""
 
 from fastapi import APIRouter, Depends, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from radseek_service.auth import local_unless_guarded
@@ -28,8 +28,3 @@ def ready(service: Context) -> dict[str, str]:
 def metrics() -> Response:
     """For Prometheus."""
     return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("docs")

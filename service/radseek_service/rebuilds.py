@@ -25,19 +25,19 @@ class Rebuilds:
         self._searcher, self._jobs = searcher, Jobs(searcher.folder)
         self._latest: Job | None = None  # also on a disk too full to record it
         self._task: asyncio.Task[None] | None = None
-        self._cancelled = asyncio.Event()
+        self._cancelled = False
 
     def start(self, model: Path | None, *, allow_loss: bool) -> Job:
         if self._latest and self._latest.state == "running":
             raise BusyError(f"Rebuild {self._latest.id} is running. Wait for it to end, or cancel it.")
-        self._searcher.folder.kept()  # or a folder that has vanished would be made anew
+        self._searcher.folder.check_changeable()
         job = Job()
         with ExitStack() as locks:
             locks.enter_context(self._searcher.folder.building())
             locks.enter_context(self._jobs.running(job))
             self._jobs.save(job)
             options = [f"--job={job.id}", *[f"--model={model}"] * bool(model), *["--allow-loss"] * allow_loss]
-            self._latest, self._cancelled = job, asyncio.Event()
+            self._latest, self._cancelled = job, False
             self._task = asyncio.create_task(self._follow(job, options, locks.pop_all()))
         return job
 
@@ -64,7 +64,7 @@ class Rebuilds:
 
     async def stop(self) -> None:
         if self._task:
-            self._cancelled.set()
+            self._cancelled = True
             await asyncio.wait([self._task])
 
     async def _follow(self, job: Job, options: Sequence[str], locks: ExitStack) -> None:
@@ -73,7 +73,7 @@ class Rebuilds:
                 error = await self._run_indexer(job, options)
             except OSError as failure:
                 error = f"The indexer could not be run: {failure.strerror}."
-            otherwise: State = "cancelled" if self._cancelled.is_set() else "failed"
+            otherwise: State = "cancelled" if self._cancelled else "failed"
             ended = job.end(self._searcher.folder, otherwise, error if otherwise == "failed" else None)
             try:
                 if ended.state == "succeeded":
@@ -95,7 +95,6 @@ class Rebuilds:
         child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment)
         assert child.stdout
         assert child.stderr
-        cancelling = asyncio.create_task(self._kill_when_cancelled(child))
         said = bytearray()
 
         async def listen(stream: asyncio.StreamReader) -> None:
@@ -104,20 +103,15 @@ class Rebuilds:
 
         # Not until the pipes close: the child's own children hold them too.
         readers = asyncio.gather(listen(child.stderr), _read_progress(child.stdout, job), return_exceptions=True)
-        try:
-            while child.returncode is None:
-                await asyncio.sleep(0.05)
-            await asyncio.wait([readers], timeout=1)
-        finally:
-            cancelling.cancel()
+        while child.returncode is None:
+            if self._cancelled:
+                with suppress(ProcessLookupError):
+                    child.kill()  # a build may be cut off at any point
+            await asyncio.sleep(0.05)
+        await asyncio.wait([readers], timeout=1)
         if child.returncode < 0:
             return f"The indexer was ended by signal {-child.returncode}, perhaps for lack of memory."
         return _explain(said.decode(errors="replace"), child.returncode)
-
-    async def _kill_when_cancelled(self, child: asyncio.subprocess.Process) -> None:
-        await self._cancelled.wait()
-        with suppress(ProcessLookupError):
-            child.kill()  # a build may be cut off at any point
 
 
 def _explain(said: str, status: int) -> str:

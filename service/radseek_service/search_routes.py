@@ -6,7 +6,8 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from radseek.errors import InputError
-from radseek.results import IndexInfo, Options, Ranking, Side, StudyView
+from radseek.options import Filters, ImageOptions, Options
+from radseek.results import IndexInfo, Ranking, Side, StudyView
 from radseek_service import bodies
 from radseek_service.auth import may_search
 from radseek_service.bodies import NoOptions
@@ -14,6 +15,7 @@ from radseek_service.context import Context
 from radseek_service.queues import timed
 
 Found = TypeVar("Found")
+_MAY_REPEAT = {name for name, field in Filters.model_fields.items() if field.default == []}
 
 
 class OfStudy(NoOptions):
@@ -21,12 +23,13 @@ class OfStudy(NoOptions):
 
 
 async def _each_option_once(request: Request) -> None:
-    if len(request.query_params) < len(request.query_params.multi_items()):
-        raise InputError("A URL parameter is given twice. Give each once.")
+    names = [name for name, _ in request.query_params.multi_items() if name not in _MAY_REPEAT]
+    if len(set(names)) < len(names):
+        raise InputError("A URL parameter that takes one value is given twice. Give it once.")
 
 
 router = APIRouter(prefix="/v1", tags=["search"], dependencies=[Depends(may_search), Depends(_each_option_once)])
-UrlOptions = Annotated[Options, Query()]
+UrlOptions = Annotated[ImageOptions, Query()]
 # Hidden, or the "try it" form would fill in their defaults beside a JSON body, and be refused.
 PlainTextOptions = Annotated[Options, Query(include_in_schema=False)]
 NoUrlOptions = Annotated[NoOptions, Query()]
@@ -38,9 +41,10 @@ def _body(content: dict[str, Any]) -> dict[str, Any]:
 
 _FILE = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}
 _FILES = {"type": "array", "items": _FILE, "description": "DICOM, PNG, JPEG or zip: one study's views or slices."}
+_FORM = {"file": _FILES, "text": {"type": "string", "default": "", "description": "What the hits should also show."}}
 _IMAGE_BODY = _body(
     {
-        "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _FILES}}},
+        "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": _FORM}},
         "application/octet-stream": {"schema": _FILE},
     }
 )
@@ -53,16 +57,21 @@ _TEXT_BODY = _body(
         "text/plain": {"schema": {"type": "string"}, "example": "The heart is enlarged."},
     }
 )
+_STUDY_BODY = _body(
+    {"application/json": {"schema": bodies.StudyQuery.model_json_schema(), "example": {"study_id": "0012", "k": 5}}}
+)
 
 
-async def _by_image(request: Request, options: Options, service: Context, among: Side) -> Ranking:
+async def _by_image(request: Request, options: ImageOptions, service: Context, among: Side) -> Ranking:
     queue = service.queues.images
     with queue.place(), queue.memory() as hold:
         with timed("receive"):
-            files = await bodies.read_files(request, service.settings, hold)
+            files, text = await bodies.read_upload(request, service.settings, hold)
 
         def search() -> Ranking:
-            return _seen(service.searcher.by_image(*files, among=among, **vars(options)), f"image-to-{among}", service)
+            # A form sends an empty field for a box that nobody filled in.
+            ranking = service.searcher.by_image(*files, text=text or None, among=among, **vars(options))
+            return _seen(ranking, f"image-to-{among}", service)
 
         return await queue.run(request, search)
 
@@ -77,15 +86,28 @@ async def _by_text(request: Request, options: Options, service: Context, among: 
         return await service.queues.texts.run(request, search)
 
 
-def _seen(ranking: Ranking, action: str, service: Context) -> Ranking:
-    service.audit.record(action, (hit.study_id for hit in ranking.results), generation=ranking.generation)
+async def _by_study(request: Request, service: Context, among: Side) -> Ranking:
+    with service.queues.texts.place():
+        query = await bodies.read_options(request, bodies.StudyQuery, service.settings)
+
+        def search() -> Ranking:
+            ranking = service.searcher.by_study(among=among, **vars(query))
+            return _seen(ranking, f"study-to-{among}", service, like=query.study_id)
+
+        return await service.queues.texts.run(request, search)
+
+
+def _seen(ranking: Ranking, action: str, service: Context, **particulars: str) -> Ranking:
+    studies = (hit.study_id for hit in ranking.results)
+    service.audit.record(action, studies, generation=ranking.generation, **particulars)
     return ranking
 
 
 async def _look_up(request: Request, service: Context, action: str, study_id: str, find: Callable[[], Found]) -> Found:
     def audited() -> Found:
         found = find()
-        service.audit.record(action, [study_id])
+        others = [each.study_id for each in found] if isinstance(found, list) else []
+        service.audit.record(action, [study_id, *others])
         return found
 
     with service.queues.lookups.place():
@@ -100,7 +122,7 @@ async def image_to_text(request: Request, options: UrlOptions, service: Context)
 
 @router.post("/search/text-to-image", openapi_extra=_TEXT_BODY)
 async def text_to_image(request: Request, options: PlainTextOptions, service: Context) -> Ranking:
-    """Studies ranked by how well their images fit the text. With plain text, `k` is a URL parameter."""
+    """Studies ranked by how well their images and reports fit the text. With plain text, options go in the URL."""
     return await _by_text(request, options, service, Side.IMAGES)
 
 
@@ -112,8 +134,26 @@ async def image_to_image(request: Request, options: UrlOptions, service: Context
 
 @router.post("/search/text-to-text", openapi_extra=_TEXT_BODY)
 async def text_to_text(request: Request, options: PlainTextOptions, service: Context) -> Ranking:
-    """Studies ranked by how like the text their report is. With plain text, `k` is a URL parameter."""
+    """Studies ranked by how like the text their report is. With plain text, options go in the URL."""
     return await _by_text(request, options, service, Side.REPORTS)
+
+
+@router.post("/search/study-to-image", openapi_extra=_STUDY_BODY)
+async def study_to_image(request: Request, service: Context) -> Ranking:
+    """More like a study of the index: the others, ranked by how like its images theirs are."""
+    return await _by_study(request, service, Side.IMAGES)
+
+
+@router.post("/search/study-to-text", openapi_extra=_STUDY_BODY)
+async def study_to_text(request: Request, service: Context) -> Ranking:
+    """The other studies, ranked by how well their report fits this one's images."""
+    return await _by_study(request, service, Side.REPORTS)
+
+
+@router.get("/same-patient")
+async def same_patient(request: Request, of: Annotated[OfStudy, Query()], service: Context) -> list[StudyView]:
+    """The other studies of a study's patient, the latest first."""
+    return await _look_up(request, service, "patient", of.study, lambda: service.searcher.same_patient(of.study))
 
 
 @router.get("/studies/{study_id:path}")

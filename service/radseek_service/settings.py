@@ -1,10 +1,11 @@
 """Settings, from environment variables that start with RADSEEK_."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, DirectoryPath, FilePath, PositiveInt, SecretStr, ValidationError
+from pydantic import AfterValidator, BeforeValidator, DirectoryPath, FilePath, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from radseek.errors import InputError
@@ -12,6 +13,15 @@ from radseek.errors import InputError
 
 def _split(folders: str | tuple[Path, ...]) -> object:
     return tuple(filter(None, folders.split(os.pathsep))) if isinstance(folders, str) else folders
+
+
+def _check_template(url: str) -> str:
+    scheme = re.match(r"([a-z][a-z\d+.-]*):", url.lower())
+    if not scheme or scheme[1] in ("javascript", "data", "vbscript", "blob"):
+        raise ValueError("it must be a URL, such as https://viewer.example/open?accession={accession}")
+    if not (fields := set(re.findall(r"\{(.*?)\}", url))) or fields - {"accession", "study_uid", "study_id"}:
+        raise ValueError("it must hold {accession}, {study_uid} or {study_id}, and no other field")
+    return url
 
 
 class Settings(BaseSettings):
@@ -23,6 +33,7 @@ class Settings(BaseSettings):
     admin_key_file: Path | None = None
     allowed_folders: Annotated[tuple[DirectoryPath, ...], NoDecode, BeforeValidator(_split)] = ()
     audit_log: Path | None = None
+    viewer_url: Annotated[str, AfterValidator(_check_template)] | None = None
     tls_cert_file: FilePath | None = None
     tls_key_file: FilePath | None = None
     max_upload_mb: PositiveInt = 1024

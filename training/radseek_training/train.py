@@ -119,8 +119,8 @@ def _training_studies(studies: Sequence[Study], recipe: Recipe, seed: int, shuff
         log.info("Taking a sample of %s from the %s studies of train.", f"{limit:,}", f"{len(members):,}")
         members = members[:limit]
     if shuffle_pairs:
-        texts = random.Random(f"control {seed}").sample([study.text for study in members], len(members))
-        members = [replace(study, text=text) for study, text in zip(members, texts, strict=True)]
+        texts = random.Random(f"control {seed}").sample([study.words for study in members], len(members))
+        members = [replace(study, words=text) for study, text in zip(members, texts, strict=True)]
     return members
 
 

@@ -10,18 +10,17 @@ from radseek.vectors import Vectors
 
 _MAX_VIEWS = 4
 _MIN_PICTURES = 300  # a view's own projection needs at least this many
-_MIN_SILHOUETTE = 0.3
 _AXES = 16
 
 
-def find_views(features: Vectors, seed: int) -> Views:
+def find_views(features: Vectors, seed: int, min_silhouette: float = 0.3) -> Views:
     """Cluster the pictures; where they form no clear clusters, there is one view."""
     data = torch.from_numpy(features)
     mean, scale = data.mean(0), _spread(data)
     standard = (data - mean).div_(scale)
     axes = torch.svd_lowrank(standard, min(_AXES, *data.shape))[2]
     points = standard @ axes
-    labels = _cluster(points.numpy(), seed)
+    labels = _cluster(points.numpy(), seed, min_silhouette)
     members = [torch.from_numpy(labels == view) for view in np.unique(labels)]
     centres = torch.stack([points[member].mean(0) for member in members])
     # The posterior of round Gaussians, which is linear in the features.
@@ -39,8 +38,8 @@ def _spread(data: torch.Tensor) -> torch.Tensor:
     return deviation.clamp(min=0.1 * float(deviation.mean()) + 1e-6)
 
 
-def _cluster(points: Vectors, seed: int) -> np.ndarray:
-    best, labels = _MIN_SILHOUETTE, np.zeros(len(points), np.int64)
+def _cluster(points: Vectors, seed: int, min_silhouette: float) -> np.ndarray:
+    best, labels = min_silhouette, np.zeros(len(points), np.int64)
     for count in range(2, min(_MAX_VIEWS, len(points) // _MIN_PICTURES) + 1):
         found = KMeans(count, n_init=3, random_state=seed).fit_predict(points).astype(np.int64)
         if np.bincount(found, minlength=count).min() >= _MIN_PICTURES:

@@ -30,6 +30,9 @@ _NAMES = {
     "检查项目 检查名称",
     "status": "reportstatus resultstatus 报告状态 | status 状态 审核状态",
     "line": "line lineno linenumber linenum linenbr reportline 行号",
+    "view": "view viewposition projection 体位 投照体位",
+    "sex": "sex patientsex gender patientgender 性别 患者性别",
+    "age": "age patientage ageatexam 年龄 患者年龄",
     "split": "split",
     "labels": "labels",
     "name": "name ptname patientname patientsname fullname patient firstname lastname surname givenname familyname "
@@ -43,7 +46,7 @@ _KNOWN = {
 }
 TEXTS = ("history", "report", "findings", "impression", "addendum")  # in a report's order
 Places = dict[str, list[int]]
-_SEVERAL = ("name", "exam", "modality", "body_part")  # whose columns add up
+_SEVERAL = ("name", "exam", "modality", "body_part", "view", "sex", "age")  # whose columns add up
 
 
 def parse_choices(choices: Sequence[str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from pydicom import Dataset
 
 from radseek.corpus.row import Row
+from radseek.corpus.texts import kept
 from radseek.errors import InputError
 from radseek.images.decoders import Decoders
 from radseek.images.dicom import read_dataset_lazily
@@ -44,7 +45,7 @@ def read_file(source: Source, encoding: str | None) -> Row:
         raise InputError("The file holds the reports of several patients. Give each a file of its own.")
     # Of several accession numbers, some may be those of earlier studies.
     accession = accessions[0] if len(accessions) == 1 else ""
-    return Row(source.locator, report=text, file_name=name.stem, accession=accession, patient_id="".join(patients))
+    return Row(source.locator, text=kept(text), file_name=name.stem, accession=accession, patient_id="".join(patients))
 
 
 def read_dicom(source: Source, header: Header) -> Row:
@@ -62,7 +63,7 @@ def read_dicom(source: Source, header: Header) -> Row:
         raise InputError("The structured report has no text, only measurements or references.")
     return Row(
         source.locator,
-        report=_tidy(_pdf_text(pdf) if pdf else text),
+        text=kept(_tidy(_pdf_text(pdf) if pdf else text)),
         study_uid=header.study_uid,
         accession=header.accession,
         patient_id=header.patient_id,

@@ -10,6 +10,7 @@ from radseek.corpus.reasons import Skipped
 from radseek.corpus.row import Row, known
 from radseek.digest import digest
 from radseek.errors import InputError
+from radseek.facts import NOTHING, Facts, labels, merged, read_age, read_day, read_sex
 from radseek.images.archives import members
 from radseek.images.header import Header, read_header
 from radseek.images.source import Source, files_in
@@ -31,6 +32,7 @@ class Exam:
     dates: tuple[str, ...] = ()
     modalities: tuple[str, ...] = ()
     body_parts: tuple[str, ...] = ()
+    facts: Facts = NOTHING
     rows: tuple[Row, ...] = ()  # that are known to belong to it
     doubt: str = ""  # why no report may be paired with it
 
@@ -41,6 +43,9 @@ class Exam:
         self.dates = _with(self.dates, header.date.replace(".", ""))
         self.modalities = _with(self.modalities, header.modality)
         self.body_parts = _with(_with(self.body_parts, header.body_part), header.description)
+        own = (known(header.accession), header.study_uid, day := read_day(header.date), read_sex(header.sex))
+        kinds = (labels(each) for each in (header.modality, header.body_part, header.view))
+        self.facts = merged([self.facts, Facts(*own, read_age(header.age, read_day(header.born), day), *kinds)])
 
 
 def files_at(path: Path, skipped: Skipped) -> Iterator[Source]:

@@ -10,6 +10,7 @@ from radseek.corpus.grids import read_grids
 from radseek.corpus.reasons import Skipped
 from radseek.corpus.row import Row
 from radseek.corpus.table import split_name
+from radseek.corpus.texts import kept
 from radseek.errors import InputError
 from radseek.images.source import DiskFile
 
@@ -46,7 +47,9 @@ def _mimic(files: Sequence[DiskFile], skipped: Skipped) -> Iterator[Row]:
             skipped.add(file.locator, str(error))
             continue
         if match["format"] != "jpg" or study not in as_dicom:
-            yield Row(file.locator, image, report, study, patient_id=match["patient"], split=splits.get(study, ""))
+            yield Row(
+                file.locator, image, kept(report), study, patient_id=match["patient"], split=splits.get(study, "")
+            )
 
 
 def _open_i(files: Sequence[DiskFile], skipped: Skipped) -> Iterator[Row]:
@@ -70,4 +73,4 @@ def _open_i(files: Sequence[DiskFile], skipped: Skipped) -> Iterator[Row]:
         report = "\n".join(f"{name}: {texts[name]}" for name in _OPEN_I_SECTIONS if texts.get(name))
         labels = ";".join((each.text or "").partition("/")[0] for each in record.iterfind("MeSH/major"))
         stated = texts.get("FINDINGS") or texts.get("IMPRESSION")
-        yield Row(file.locator, report=report if stated else "", study_id=f"CXR{study}", labels=labels)
+        yield Row(file.locator, text=kept(report) if stated else "", study_id=f"CXR{study}", labels=labels)

@@ -11,8 +11,10 @@ from radseek.corpus.join import Doubt, Joiner
 from radseek.corpus.reasons import Skipped
 from radseek.corpus.row import Row
 from radseek.corpus.study import Study
+from radseek.corpus.texts import kept
 from radseek.corpus.versions import settle
 from radseek.digest import digest
+from radseek.facts import NOTHING, Facts, merged
 from radseek.reports import MAX_CHARACTERS
 from radseek.reports.names import mask_person
 
@@ -69,6 +71,7 @@ def _gather_views(exams: list[Exam]) -> list[Exam]:
         first = gathered.setdefault((name, exam.rows) if name and not (exam.uid or exam.accessions) else exam, exam)
         if first is not exam:
             first.files += exam.files
+            first.facts = merged([first.facts, exam.facts])
     return list(gathered.values())
 
 
@@ -96,11 +99,11 @@ def _studies(exam: Exam, names: Names, skipped: Skipped) -> Iterator[Study]:
     texts, split = masked(exam.rows), next((row.split for row in exam.rows if row.split), "")
     labels = frozenset(label.strip() for row in exam.rows for label in row.labels.split(";")) - {""}
     patient = exam.patient_id or min(patients, default="")
-    images = Study(exam.id, tuple(dict.fromkeys(exam.files)), None, patient, split, labels, _ids(exam))
+    images = Study(exam.id, tuple(dict.fromkeys(exam.files)), "", patient, split, labels, _ids(exam), exam.facts)
     doubt = exam.doubt or ("A study has different reports, and neither supersedes the other." if len(texts) > 1 else "")
     if not doubt:
         if exam.files or texts:
-            yield replace(images, text=texts[0] if texts else None)
+            yield replace(images, words=kept(texts[0]) if texts else "", facts=_facts(exam.facts, exam.rows))
         if exam.files and not texts:
             skipped.unpaired.add(exam.files[0].locator, "No report names these images.")
         return
@@ -109,8 +112,16 @@ def _studies(exam: Exam, names: Names, skipped: Skipped) -> Iterator[Study]:
     if exam.files:
         yield replace(images, patient_id=exam.patient_id)
     for patient in sorted({row.patient_id for row in exam.rows}):
-        for text in masked([row for row in exam.rows if row.patient_id == patient]):
-            yield Study(f"{exam.id}~{digest(text, patient)[:8]}", (), text, patient, split, other_ids=_ids(exam))
+        for text in masked(own := [row for row in exam.rows if row.patient_id == patient]):
+            alone, facts = f"{exam.id}~{digest(text, patient)[:8]}", _facts(NOTHING, own)
+            yield Study(alone, (), kept(text), patient, split, other_ids=_ids(exam), facts=facts)
+
+
+def _facts(of_headers: Facts, rows: Sequence[Row]) -> Facts:
+    """The headers come first; but they often name the wrong view."""
+    of_rows = merged(row.facts for row in rows)
+    both = merged([of_headers, of_rows])
+    return replace(both, views=of_rows.views) if of_rows.views else both
 
 
 def _ids(exam: Exam) -> tuple[str, ...]:

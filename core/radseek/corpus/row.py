@@ -3,6 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from radseek.corpus.damage import is_rounded
+from radseek.corpus.texts import Text
+from radseek.facts import Facts, labels, read_age, read_day, read_sex
+
 # What anonymisers write for everybody. It neither names a patient nor contradicts one.
 _NOBODY = re.compile(r"anon(?:ym(?:ous|i[sz]ed))?|unknown|removed|none|0+|x+", re.IGNORECASE)
 
@@ -11,7 +15,7 @@ _NOBODY = re.compile(r"anon(?:ym(?:ous|i[sz]ed))?|unknown|removed|none|0+|x+", r
 class Row:
     where: str
     image: str = ""
-    report: str = ""
+    text: Text = ""
     study_id: str = ""
     study_uid: str = ""
     accession: str = ""
@@ -23,10 +27,23 @@ class Row:
     modality: str = ""
     body_part: str = ""
     exam: str = ""
+    view: str = ""
+    sex: str = ""
+    age: str = ""
     status: str = ""
     line: str = ""
     split: str = ""
     labels: str = ""
+
+    @property
+    def report(self) -> str:
+        return str(self.text)
+
+    @property
+    def facts(self) -> Facts:
+        accession, uid = ("" if is_rounded(each) else known(each) for each in (self.accession, self.study_uid))
+        kinds = (labels(each) for each in (self.modality, self.body_part, self.view))
+        return Facts(accession, uid, read_day(self.date), read_sex(self.sex), read_age(self.age), *kinds)
 
 
 def known(identifier: str) -> str:

@@ -11,6 +11,7 @@ from radseek.corpus.dates import read_dates
 from radseek.corpus.grids import TITLE_ROWS, Grid, read_grids
 from radseek.corpus.reasons import Skipped
 from radseek.corpus.row import Row
+from radseek.corpus.texts import kept
 from radseek.errors import InputError
 
 # How databases, R and pandas write an empty cell. As an id, one of these would join unrelated rows.
@@ -85,7 +86,7 @@ def _rows(grid: Grid, header: list[str], places: Places) -> Iterator[Row]:
         if any(values.values()) and cells != header:
             texts, name = {field: values.pop(field, "") for field in TEXTS}, values.pop("name", "")
             values["split"] = split_name(values.get("split", ""))
-            yield Row(where, report=_report(texts), names=(name,) * bool(name), **values)
+            yield Row(where, text=kept(_report(texts)), names=(name,) * bool(name), **values)
 
 
 def _value(cell: str, field: str, *, numbered: bool) -> str:

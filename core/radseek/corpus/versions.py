@@ -8,6 +8,7 @@ from enum import IntEnum
 
 from radseek.corpus.reasons import Skipped
 from radseek.corpus.row import Row
+from radseek.corpus.texts import kept
 from radseek.errors import InputError
 from radseek.reports import Report
 
@@ -45,15 +46,15 @@ def whole_reports(rows: Sequence[Row], skipped: Skipped) -> list[Row]:
     whole, spread = [], defaultdict(list)
     above = Row("")
     for row in rows:
-        study = replace(row, where="", report="", line="")
+        study = replace(row, where="", text="", line="")
         if (
             study == Row("")
             and row.line.isdecimal()
             and above.line.isdecimal()
             and int(row.line) == int(above.line) + 1
         ):
-            row = replace(above, where=row.where, report=row.report, line=row.line)  # only the first line has the ids
-            study = replace(row, where="", report="", line="")
+            row = replace(above, where=row.where, text=row.text, line=row.line)  # only the first line has the ids
+            study = replace(row, where="", text="", line="")
         above = row
         if row.line.isdecimal() and (row.accession or row.study_uid or row.study_id or row.patient_id):
             spread[study].append(row)
@@ -83,7 +84,7 @@ def _assemble(lines: list[Row]) -> Iterator[Row]:
             reports.append({})
         reports[-1][int(row.line)] = row.report
     for report in reports:
-        yield replace(lines[0], report="\n".join(text for _, text in sorted(report.items())).strip())
+        yield replace(lines[0], text=kept("\n".join(text for _, text in sorted(report.items())).strip()))
 
 
 def _version(row: Row) -> Row:
@@ -97,7 +98,7 @@ def _usable(row: Row, skipped: Skipped, *, cancelled: bool) -> Row:
             raise InputError("The report is cancelled.")
     except InputError as error:
         skipped.add(row.where, str(error))
-        return replace(row, report="")
+        return replace(row, text="")
     return row
 
 

@@ -4,12 +4,15 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.pixels import apply_color_lut, convert_color_space
 
+from radseek.errors import InputError
 from radseek.images.codecs import decode_frame
 from radseek.images.dicom import DicomImage, number, numbers
 from radseek.images.picture import Picture, Pixels, auto_window, quantise, ramp, shrink, whole
 
+NO_WINDOW = "A window needs a greyscale DICOM. Leave out window_center and window_width."
 
-def render_frame(image: DicomImage, index: int, side: int) -> Picture:
+
+def render_frame(image: DicomImage, index: int, side: int, window: tuple[float, float] | None = None) -> Picture:
     """The frame as a radiologist's viewer would show it, small but with enough pixels for `side`."""
     dataset = image.dataset
     frame = decode_frame(image, index, side)
@@ -19,11 +22,13 @@ def render_frame(image: DicomImage, index: int, side: int) -> Picture:
         peak = 255 if stored.max() < 256 else 65535
     small, extents = shrink(stored, frame.reduced or whole(stored), side, peak=peak)
     if small.ndim == 2:
-        pixels = quantise(_grey(dataset, index, small))
+        pixels = quantise(_grey(dataset, index, small, window))
+    elif window:
+        raise InputError(NO_WINDOW)
     else:
         pixels = quantise(small / (peak or 255))
         pixels = convert_color_space(pixels, "YBR_FULL", "RGB") if frame.ybr else pixels
-    return Picture(pixels, extents, dataset.Columns / dataset.Rows * _pixel_aspect(dataset))
+    return Picture(pixels, extents, dataset.Columns / dataset.Rows * _pixel_aspect(dataset), index + 1, image.frames)
 
 
 def _pixel_aspect(dataset: Dataset) -> float:
@@ -48,11 +53,14 @@ def _stored_values(dataset: Dataset, frame: Pixels) -> tuple[Pixels, int | None]
     return (unsigned & peak if unsigned.max() > peak else unsigned), peak
 
 
-def _grey(dataset: Dataset, index: int, stored: Pixels) -> Pixels:
+def _grey(dataset: Dataset, index: int, stored: Pixels, window: tuple[float, float] | None) -> Pixels:
     """Brightness from 0 to 1: the modality transform, then the window, then one inversion."""
     values = _modality_transform(_frame_group(dataset, index, "PixelValueTransformationSequence"), stored)
-    brightness = _voi_transform(_frame_group(dataset, index, "FrameVOILUTSequence"), values)
+    voi = _frame_group(dataset, index, "FrameVOILUTSequence")
+    brightness = _linear(values, *window) if window else _voi_transform(voi, values)
     if brightness is None or _is_blank(brightness):
+        if window:
+            raise InputError(f"The window shows nothing: the values run from {values.min():g} to {values.max():g}.")
         plain_bytes = values is stored and dataset.get("BitsStored") == 8 and not dataset.get("PixelRepresentation")
         brightness = ramp(values, *((0, 255) if plain_bytes else auto_window(_unpadded(dataset, stored, values))))
     inverse = (
@@ -85,11 +93,15 @@ def _voi_transform(attributes: Dataset, values: Pixels) -> Pixels | None:
         function = attributes.get("VOILUTFunction")
         if function == "SIGMOID":
             return 0.5 + 0.5 * np.tanh(2 * (values - centre) / width)
-        return ramp(values, centre - width / 2, centre + width / 2 - (function != "LINEAR_EXACT"))
+        return _linear(values, centre, width, exact=function == "LINEAR_EXACT")
     if tables := attributes.get("VOILUTSequence"):
         shown, white = _look_up(tables[0], values)
         return shown / white
     return None
+
+
+def _linear(values: Pixels, centre: float, width: float, *, exact: bool = False) -> Pixels:
+    return ramp(values, centre - width / 2, centre + width / 2 - (not exact))
 
 
 def _look_up(table: Dataset, values: Pixels) -> tuple[Pixels, int]:
@@ -107,7 +119,7 @@ def _look_up(table: Dataset, values: Pixels) -> tuple[Pixels, int]:
 
 
 def _is_blank(brightness: Pixels) -> bool:
-    """Whether the header's window misses the pixels altogether."""
+    """Whether a window misses the pixels altogether."""
     return bool(brightness.min() >= 1 or brightness.max() <= 0)
 
 

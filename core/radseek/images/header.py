@@ -1,4 +1,4 @@
-"""What a file is, and the few DICOM attributes that place it in its study and series."""
+"""What a file is, and the few DICOM attributes that describe its study and place it in its series."""
 
 from dataclasses import dataclass
 
@@ -22,6 +22,10 @@ _KEYWORDS = {
     "modality": "Modality",
     "body_part": "BodyPartExamined",
     "description": "StudyDescription",
+    "view": "ViewPosition",
+    "sex": "PatientSex",
+    "age": "PatientAge",
+    "born": "PatientBirthDate",
 }
 _REPORTS = (uid.BasicTextSRStorage, uid.EnhancedSRStorage, uid.ComprehensiveSRStorage, uid.Comprehensive3DSRStorage)
 _OTHER_FORMATS = {b"<": "an HTML or XML page", b"%PDF": "a PDF", b"PK": "a zip file", b"{": "JSON", b"GIF8": "a GIF"}
@@ -46,6 +50,10 @@ class Header:
     modality: str = ""
     body_part: str = ""
     description: str = ""
+    view: str = ""
+    sex: str = ""
+    age: str = ""
+    born: str = ""
     position: float = 0  # along the slice normal, or else the instance number
 
     @property

@@ -47,6 +47,8 @@ class Picture:
     pixels: NDArray[np.uint8]  # rows x columns, x 3 for colour; squashed, but never cropped
     extents: Extents
     aspect: float  # the original's width over its height
+    frame: int = 1  # of its file
+    frames: int = 1
 
     def square(self, framing: Framing) -> NDArray[np.uint8]:
         """A tower's input: side x side x RGB."""

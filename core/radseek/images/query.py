@@ -1,32 +1,58 @@
 """The files of an image query, however the caller gave them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from radseek.errors import InputError, TooLargeError
 from radseek.images.archives import ZIP, ZIP_ENTRY, ZipMember, members
 from radseek.images.framing import MAX_VIEWS
-from radseek.images.header import read_header
-from radseek.images.series import key_files
+from radseek.images.header import Header, read_header
+from radseek.images.series import chosen_frame, in_order, thin
 from radseek.images.source import MemoryFile, Source, files_in
 from radseek.stages import stage
 
 ImageInput = str | os.PathLike[str] | bytes | MemoryFile
 MAX_ZIPPED_FILES, MAX_UNPACKED_BYTES = 20_000, 8 * 2**30
 MAX_UPLOADED_MEMBER_BYTES, MAX_PICTURES = 2**29, 1000
+_MAX_LISTED = 20
 
 
-def query_files(images: Iterable[ImageInput], frames: Callable[[], int]) -> Iterator[MemoryFile]:
-    """The files to decode, one at a time: all of a few views, or a series' key slices."""
+@dataclass(frozen=True)
+class QueryFiles:
+    """One study's files, and those of them that are to be decoded: all of a few views, or a series' key slices."""
+
+    chosen: dict[Source, int]  # each with its place among all the images, from 1
+    count: int  # of all the images
+    patient_id: str
+
+    def read(self) -> Iterator[tuple[MemoryFile, int]]:
+        """One at a time."""
+        for source, place in self.chosen.items():
+            with naming(source):
+                data = source.read()
+            yield MemoryFile(source.locator, data), place
+
+
+def query_files(images: Iterable[ImageInput], frames: Callable[[], int], frame: int | None = None) -> QueryFiles:
+    """`frame` chooses one of several files."""
     with stage("choose files"):
-        chosen = _choose(images, frames)
+        headers = _headers(images)
+        _check_one_study(headers.values())
+        ordered = in_order(headers)
+    places = {file: place for place, file in enumerate(ordered, 1)}
+    if frame and len(ordered) > 1:
+        chosen = [list(ordered)[chosen_frame(frame, len(ordered))]]
+    else:
+        chosen = thin(ordered, frames() if len(ordered) > MAX_VIEWS else MAX_VIEWS)
+    chosen += [file for file, header in headers.items() if not header.is_image]  # rendering says why
     check_pictures(len(chosen))
-    for source in chosen:
-        with naming(source):
-            data = source.read()
-        yield MemoryFile(source.locator, data)
+    patient = max(header.patient_id for header in headers.values())
+    return QueryFiles({file: places.get(file, 1) for file in chosen}, len(ordered), patient)
 
 
 def check_pictures(count: int) -> None:
@@ -34,12 +60,14 @@ def check_pictures(count: int) -> None:
         raise TooLargeError(f"The query has more than the limit of {MAX_PICTURES:,} key frames. Send one study.")
 
 
-def _choose(images: Iterable[ImageInput], frames: Callable[[], int]) -> list[Source]:
+def _headers(images: Iterable[ImageInput]) -> dict[Source, Header]:
     given: list[Source] = []
     found: list[Source] = []  # in a folder or a zip, where other files do not matter, as when indexing
     for number, image in enumerate(images, 1):
-        if isinstance(image, bytes | MemoryFile):
-            given.append(MemoryFile(f"image {number}", image) if isinstance(image, bytes) else image)
+        if isinstance(image, bytes):
+            given.append(MemoryFile(f"image {number}", image))
+        elif isinstance(image, MemoryFile):  # a browser names a folder's files by their paths
+            (found if "/" in image.locator and not image.data.startswith(ZIP) else given).append(image)
         else:
             for file in files_in(Path(image)):
                 (given if file.path == Path(image) else found).append(file)
@@ -48,10 +76,28 @@ def _choose(images: Iterable[ImageInput], frames: Callable[[], int]) -> list[Sou
         zipped += (held := _unzip(source))
         _check_zipped(len(zipped), sum(member.size for member in zipped) if held else 0)
         sources += [] if held else [source]
-    sources += [file for file in (*found, *zipped) if read_header(file).is_image]
-    if not sources:
+    headers = {file: read_header(file) for file in sources}
+    headers |= {file: header for file in (*found, *zipped) if (header := read_header(file)).is_image}
+    if not headers:
         raise InputError("The query has no image. Give a DICOM, PNG or JPEG file.")
-    return key_files(sources, frames() if len(sources) > MAX_VIEWS else MAX_VIEWS)
+    return headers
+
+
+def _check_one_study(headers: Iterable[Header]) -> None:
+    """Their pictures would be pooled into one of nobody."""
+    studies = defaultdict(list)
+    for header in headers:
+        if header.is_image and (header.study_uid or header.accession):
+            studies[header.study_uid or header.accession].append(header)
+    if len(studies) > 1:
+        listed = [f"{study[:64]} ({_describe(each)})" for study, each in islice(studies.items(), _MAX_LISTED)]
+        more = "; and more" * (len(studies) > _MAX_LISTED)
+        raise InputError(f"The query holds {len(studies):,} studies: {'; '.join(listed)}{more}. Send one at a time.")
+
+
+def _describe(study: list[Header]) -> str:
+    files = f"{len(study):,} file{'s' * (len(study) > 1)}"
+    return ", ".join(filter(None, [study[0].accession[:64], study[0].date[:10], study[0].modality[:16], files]))
 
 
 @contextmanager

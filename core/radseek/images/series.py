@@ -1,9 +1,10 @@
 """Choose the few frames that stand for a long series or a cine loop."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from radseek.digest import digest
+from radseek.errors import InputError
 from radseek.images.dicom import open_image
 from radseek.images.framing import KEY_FRAMES, MAX_VIEWS
 from radseek.images.header import Header, read_header
@@ -20,6 +21,13 @@ def key_frames(count: int, limit: int) -> list[int]:
     return [(2 * stretch + 1) * count // (2 * kept) for stretch in range(kept)]
 
 
+def chosen_frame(frame: int, count: int) -> int:
+    """Counted from 0."""
+    if frame > count:
+        raise InputError(f"frame: there is no frame {frame:,}; the last is {count:,}.")
+    return frame - 1
+
+
 def key_files(files: Sequence[Source], frames: int = KEY_FRAMES) -> list[Source]:
     """Of one study's files, all of a few, or the key slices of each series in their order.
 
@@ -29,16 +37,25 @@ def key_files(files: Sequence[Source], frames: int = KEY_FRAMES) -> list[Source]
     if len(files) == 1:
         return list(files)
     headers = {file: read_header(file) for file in files}
+    return thin(in_order(headers), frames) + [file for file, header in headers.items() if not header.is_image]
+
+
+def in_order(headers: Mapping[Source, Header]) -> dict[Source, Header]:
+    """A study's images, each once: a few views as they were given, and else by series and position."""
     images = {file: header for file, header in headers.items() if header.is_image}
     images = _without_copies({file: header for file, header in images.items() if not header.is_aside} or images)
-    others = [file for file, header in headers.items() if not header.is_image]
     if len(images) <= MAX_VIEWS:
-        return [*images, *others]
+        return images
+    return dict(sorted(images.items(), key=lambda each: (each[1].series_uid, each[1].position)))
+
+
+def thin(images: Mapping[Source, Header], frames: int) -> list[Source]:
+    if len(images) <= MAX_VIEWS:
+        return list(images)
     series = defaultdict(list)
-    for file in sorted(images, key=lambda file: (images[file].series_uid, images[file].position)):
-        series[images[file].series_uid].append(file)
-    chosen = [each[at] for uid, each in series.items() for at in key_frames(len(each), frames if uid else LOOSE_FILES)]
-    return chosen + others
+    for file, header in images.items():
+        series[header.series_uid].append(file)
+    return [each[at] for uid, each in series.items() for at in key_frames(len(each), frames if uid else LOOSE_FILES)]
 
 
 def _without_copies(images: dict[Source, Header]) -> dict[Source, Header]:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from radseek.durable import replace_text, staging
 from radseek.errors import DamagedError, InputError, RadseekError, ReadOnlyError
-from radseek.index.generation import Generation, Listing, Manifest
+from radseek.index.generation import Contents, Listing, Manifest
 from radseek.locks import holding
 from radseek.model import Model
 from radseek.model.config import read_config
@@ -99,6 +99,11 @@ class IndexFolder:
         if self.is_read_only():
             raise ReadOnlyError(f"The index {self.path} is read-only. Change it where it can be written.")
 
+    def check_changeable(self) -> None:
+        """It must be an index already, or a lock file would make a vanished folder anew."""
+        self.kept()
+        self.check_writable()
+
     def building(self) -> AbstractContextManager[None]:
         """The turn to build or to roll back, which is refused while another has it."""
         self.check_writable()
@@ -108,9 +113,9 @@ class IndexFolder:
         """The right to change the store and the generations. An erasure takes only this, so a build just waits."""
         return FileLock(self.path / _WRITER) if wait else holding(self.path / _WRITER, "The index is being written.")
 
-    def add(self, generation: Generation) -> None:
-        with staging(self.generations / generation.manifest.generation) as draft:
-            generation.write(draft)
+    def add(self, contents: Contents, manifest: Manifest) -> Listing:
+        with staging(self.generations / manifest.generation) as draft:
+            return contents.write(draft, manifest)
 
     def add_model(self, model: Model) -> None:
         copy = self.models / model.fingerprint

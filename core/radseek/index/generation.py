@@ -1,27 +1,29 @@
-"""A generation: the list of items that are served together, and their two vector indexes."""
+"""A generation: the studies that are served together, their two vector indexes, and their full text."""
 
 import secrets
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from radseek.corpus import Corpus
 from radseek.digest import checksums, first_changed
 from radseek.documents import read_document
 from radseek.errors import DamagedError
-from radseek.index.nearest import Neighbours
-from radseek.index.store import StudyRecord
+from radseek.index.appearances import Appearances
+from radseek.index.arrays import Mask, Rows, pieces
+from radseek.index.columns import Columns
+from radseek.index.fulltext import FullText, write_full_text
+from radseek.index.nearest import Neighbours, Tuning, write_neighbours
+from radseek.reports.terms import Terms
+from radseek.vectors import Vectors
 
 FORMAT = 1
-Items = NDArray[np.int64]
-Mask = NDArray[np.bool_]
-_MANIFEST, _IMAGES, _REPORTS, _LISTS = _FILES = ("manifest.json", "images.faiss", "reports.faiss", "items.npz")
+_MANIFEST, _IMAGES, _REPORTS = "manifest.json", "images", "reports"
 _CHECKSUMS = "SHA256SUMS"  # as sha256sum writes it
 
 
@@ -29,11 +31,11 @@ def new_name() -> str:
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
 
 
-def count(records: Collection[StudyRecord]) -> dict[str, int]:
+def count(columns: Columns, rows: Mask | slice = slice(None)) -> dict[str, int]:
     return {
-        "studies": len(records),
-        "images": sum(len(record.pictures) for record in records),
-        "reports": sum(record.report is not None for record in records),
+        "studies": len(columns.items[rows]),
+        "images": int(columns.pictures[rows].sum()),
+        "reports": int(np.count_nonzero(columns.reports[rows] >= 0)),
     }
 
 
@@ -44,14 +46,15 @@ class Manifest(BaseModel, frozen=True):
     job: str | None = None  # the service's, that built it
     model: str  # its fingerprint
     corpus: Corpus
-    studies: int
-    images: int
-    reports: int
     skipped: dict[str, int]
     unpaired: dict[str, int]
-
-    def less(self, records: Collection[StudyRecord]) -> Self:
-        return self.model_copy(update={name: getattr(self, name) - gone for name, gone in count(records).items()})
+    # These are filled in as it is written.
+    studies: int = 0
+    images: int = 0
+    reports: int = 0
+    image_index: Tuning = Tuning()
+    report_index: Tuning = Tuning()
+    least_likeness: float | None = None  # of a query that is not flagged as unlike the archive
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -67,13 +70,10 @@ def _damaged(path: Path) -> DamagedError:
 
 @dataclass(frozen=True)
 class Listing:
-    """Which studies a generation has, and in which rows."""
+    """Which studies a generation has."""
 
     manifest: Manifest
-    items: Items  # every study, ascending
-    image_items: Items  # of each row of the image index
-    report_items: Items  # the studies of row r are report_items[report_starts[r] : report_starts[r + 1]]
-    report_starts: Items
+    columns: Columns
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -81,63 +81,76 @@ class Listing:
         manifest, listed = read_manifest(folder), folder / _CHECKSUMS
         lines = listed.read_text("ascii", "replace").splitlines() if listed.exists() else []
         expected = {name: checksum for checksum, _, name in (line.partition("  ") for line in lines)}
-        if name := first_changed(folder, {name: expected.get(name, "") for name in _FILES}):
+        present = {file.name for file in folder.glob("[!.]*")} - {_CHECKSUMS}
+        if name := first_changed(folder, {name: expected.get(name, "") for name in sorted({*present, *expected})}):
             raise _damaged(folder / name)
-        with np.load(folder / _LISTS) as lists:
-            return cls(manifest, **lists)
+        return cls(manifest, Columns.read(folder))
 
-    def __contains__(self, item: int) -> bool:
-        place = np.searchsorted(self.items, item)
-        return bool(place < len(self.items) and self.items[place] == item)
-
-    def studies_with_report(self, row: int) -> Items:
-        return self.report_items[self.report_starts[row] : self.report_starts[row + 1]]
-
-    def rows_without(self, items: Collection[int]) -> tuple[Mask, Mask]:
-        """The rows of the image index and of the report index that stand for any other study."""
-        return ~np.isin(self.image_items, list(items)), self._others_with_each_report(items) > 0
-
-    def without(self, records: dict[int, StudyRecord]) -> Self:
-        gone, counts = list(records), self._others_with_each_report(records)
-        lists = (self.items, self.image_items, self.report_items)
-        items, images, reports = (each[~np.isin(each, gone)] for each in lists)
-        return type(self)(
-            self.manifest.less(records.values()).model_copy(update={"generation": new_name()}),
-            items,
-            images,
-            reports,
-            np.concatenate([[0], counts[counts > 0].cumsum()]),
-        )
-
-    def _others_with_each_report(self, items: Collection[int]) -> Items:
-        before = np.concatenate([[0], (~np.isin(self.report_items, list(items))).cumsum()])
-        return np.diff(before[self.report_starts])
+    def holding(self, items: Iterable[int]) -> list[int]:
+        """Those of the items that it has."""
+        held: list[int] = self.columns.items[self.columns.rows_of(items)].tolist()
+        return held
 
 
 @dataclass(frozen=True)
-class Generation:
-    listing: Listing
-    images: Neighbours  # a row for each study that has images
-    reports: Neighbours  # a row for each distinct text
+class Contents:
+    """What a generation is made of. The vectors and the terms come in batches, and are read once."""
 
-    @classmethod
-    def read(cls, folder: Path, *, gpu: bool) -> Self:
-        return cls(Listing.read(folder), *(Neighbours.read(folder / name, gpu=gpu) for name in (_IMAGES, _REPORTS)))
+    columns: Columns
+    dimension: int
+    images: Iterable[Vectors]
+    reports: Iterable[Vectors]
+    terms: Iterable[tuple[Terms, Rows]]
+    appearances: Appearances
+    tune: Callable[[Neighbours, Neighbours], tuple[Tuning, Tuning]]
 
-    @property
-    def manifest(self) -> Manifest:
-        return self.listing.manifest
-
-    def write(self, folder: Path) -> None:
-        self.images.write(folder / _IMAGES)
-        self.reports.write(folder / _REPORTS)
-        np.savez(folder / _LISTS, **{name: each for name, each in vars(self.listing).items() if name != "manifest"})
-        (folder / _MANIFEST).write_text(self.manifest.model_dump_json(indent=2), encoding="utf-8")
+    def write(self, folder: Path, manifest: Manifest) -> Listing:
+        self.columns.write(folder)
+        self.appearances.write(folder)
+        write_full_text(folder, self.terms)
+        sides = ((_IMAGES, self.images), (_REPORTS, self.reports))
+        images, reports = self.tune(*(write_neighbours(folder / name, self.dimension, each) for name, each in sides))
+        found = {"image_index": images, "report_index": reports, "least_likeness": self.appearances.least_likeness}
+        manifest = manifest.model_copy(update=found | count(self.columns))
+        (folder / _MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         lines = (f"{checksum}  {name}\n" for name, checksum in checksums(folder).items())
         (folder / _CHECKSUMS).write_text("".join(lines), encoding="ascii")
+        return Listing(manifest, self.columns)
 
-    def without(self, records: dict[int, StudyRecord]) -> Self:
-        """A generation of another name. It needs no model."""
-        images, reports = self.listing.rows_without(records)
-        listing = self.listing.without(records)
-        return replace(self, listing=listing, images=self.images.only(images), reports=self.reports.only(reports))
+
+@dataclass(frozen=True)
+class Generation(Listing):
+    images: Neighbours  # a row for each study that has images: the same as in the columns
+    reports: Neighbours  # a row for each distinct text
+    full_text: FullText  # likewise
+    appearances: Appearances
+
+    @classmethod
+    def open(cls, folder: Path, *, gpu: bool) -> Self:
+        manifest, columns = vars(Listing.read(folder)).values()
+        sides = ((_IMAGES, manifest.image_index), (_REPORTS, manifest.report_index))
+        images, reports = (Neighbours.read(folder / name, tuning, gpu=gpu) for name, tuning in sides)
+        return cls(manifest, columns, images, reports, FullText.read(folder), Appearances.read(folder))
+
+    def without(self, items: Iterable[int]) -> Contents:
+        """It needs no model. The FAISS indexes are made anew, since a list's centre may be one study's vector."""
+        rows = np.delete(np.arange(len(self.columns)), gone := self.columns.rows_of(items))
+        reports, starts = self.columns.reports_of(rows), self.full_text.term_starts
+
+        def as_before(*sides: Neighbours) -> tuple[Tuning, Tuning]:
+            pairs = zip(sides, (self.images, self.reports), strict=True)
+            images, reports = (old.tuning if old.tuning.kind == new.tuning.kind else new.tuning for new, old in pairs)
+            return images, reports
+
+        return Contents(
+            self.columns.only(rows),
+            self.images.vectors.shape[1],
+            (self.images.vectors[some] for some in pieces(rows[rows < len(self.images)])),
+            (self.reports.vectors[some] for some in pieces(reports)),
+            (
+                (self.full_text.of(some)[0], starts[some + 1] - starts[some])
+                for some in pieces(reports.astype(np.int64))
+            ),
+            self.appearances.without(self.columns.items[gone]),
+            as_before,
+        )

@@ -1,18 +1,27 @@
-"""Nearest neighbours by inner product, on FAISS."""
+"""Nearest neighbours by inner product, on FAISS: exact while that is fast, and else by way of a shortlist."""
 
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import faiss
 import numpy as np
-from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 
+from radseek.index import arrays
+from radseek.index.arrays import Mask, Rows, some_rows
+from radseek.query import Found
 from radseek.vectors import Vectors, finite
 
+MAX_EXACT_NUMBERS = 2**22  # rows x dimensions; scanning so many takes about half a millisecond
 _GPU_MAX_K = 2048
+_TRAINING_ROWS_IN_A_LIST = 40
+_MORE_IF_FILTERED = 2  # what a filter leaves may lie far from the query, where lists tell less
+_CODES_FOR_A_ROW = 24  # scanning so many codes takes as long as fetching one row's vector
+_SAMPLE, _IN_CACHE = 2**13, 1024
 # FAISS's GPU resources are not thread-safe, even for reads.
 _gpu_lock = threading.RLock()
 
@@ -24,27 +33,51 @@ def _gpu_resources() -> Any:
     return resources
 
 
+class Tuning(BaseModel, frozen=True):
+    """How an index finds its rows."""
+
+    kind: str = Field("Flat", description="As FAISS's index factory names it.")
+    probes: int = Field(0, description="How many lists a search reads.")
+    shortlist: int = Field(0, description="How many rows it then scores exactly.")
+    recall: float = Field(1, description="The share of the true top 10 that the builder's sample of queries found.")
+
+
+class Selection:
+    """The rows that a search may return."""
+
+    def __init__(self, mask: Mask) -> None:
+        self.mask, self.count = mask, int(np.count_nonzero(mask))
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.mask.nonzero()[0]
+
+    @cached_property
+    def selector(self) -> Any:
+        self._bitmap = np.packbits(self.mask, bitorder="little")  # FAISS keeps only a pointer
+        return faiss.IDSelectorBitmap(len(self._bitmap), faiss.swig_ptr(self._bitmap))
+
+
 class Neighbours:
-    def __init__(self, index: Any) -> None:
-        self._index = index
+    def __init__(self, vectors: Vectors, index: Any, tuning: Tuning) -> None:
+        self.vectors, self._index, self.tuning = vectors, index, tuning
         self._gpu_index: Any = None
 
     @classmethod
-    def empty(cls, dimension: int) -> "Neighbours":
-        return cls(faiss.IndexFlatIP(dimension))
-
-    @classmethod
-    def read(cls, path: Path, *, gpu: bool) -> "Neighbours":
-        with path.open("rb") as file:  # through Python, so that a file that has gone is an OSError
-            neighbours = cls(faiss.read_index(faiss.PyCallbackIOReader(file.read)))
+    def read(cls, stem: Path, tuning: Tuning, *, gpu: bool) -> Self:
+        with stem.with_suffix(".faiss").open(
+            "rb"
+        ) as file:  # through Python, so that a file that has gone is an OSError
+            index = faiss.read_index(faiss.PyCallbackIOReader(file.read))
+        neighbours = cls(arrays.load(stem.with_suffix(".npy")), index, tuning)
         # StandardGpuResources() succeeds without a GPU, so count them.
-        if gpu and len(neighbours) and faiss.get_num_gpus():
+        if gpu and len(neighbours) and not tuning.probes and faiss.get_num_gpus():
             with _gpu_lock, suppress(RuntimeError):  # where the GPU has no room, the CPU searches
-                neighbours._gpu_index = faiss.index_cpu_to_gpu(_gpu_resources(), 0, neighbours._index)
+                neighbours._gpu_index = faiss.index_cpu_to_gpu(_gpu_resources(), 0, index)
         return neighbours
 
     def __len__(self) -> int:
-        return int(self._index.ntotal)
+        return len(self.vectors)
 
     def __del__(self) -> None:
         if self._gpu_index is not None:
@@ -55,31 +88,80 @@ class Neighbours:
     def on_gpu(self) -> bool:
         return self._gpu_index is not None
 
-    def add(self, vectors: Vectors) -> None:
-        self._index.add(finite(vectors))
+    def search(self, vector: Vectors, k: int, among: Selection | None = None) -> Found:
+        """The best `k` rows, or all that there are. Of equal ones, the first comes first."""
+        among = among if among and among.count < len(self) else None
+        if not (k := min(k, among.count if among else len(self))):
+            return np.zeros(0, np.int64), np.zeros(0, np.float32)
+        rows = self._candidates(finite(vector)[None], k, among)
+        scores = self.scores(vector, rows)
+        if len(rows) > 256 + k:
+            kept = (scores >= np.partition(scores, -k)[-k]).nonzero()[0]
+            rows, scores = rows[kept], scores[kept]
+        order = np.lexsort((rows, -scores))[:k]
+        return rows[order], scores[order]
 
-    def only(self, rows: NDArray[np.bool_]) -> "Neighbours":
-        index = faiss.clone_index(self._index)
-        index.remove_ids(np.flatnonzero(~rows))
-        return Neighbours(index)
+    def scores(self, vector: Vectors, rows: Rows) -> Vectors:
+        """Exact. One matrix product would round equal rows differently, and leave threads spinning."""
+        if len(rows) > _IN_CACHE:
+            return np.concatenate([self.scores(vector, some) for some in arrays.pieces(rows, _IN_CACHE)])
+        scores: Vectors = np.vecdot(self.vectors.take(rows, 0), vector)
+        return scores
 
-    def write(self, path: Path) -> None:
-        with path.open("wb") as file:  # through Python, so that a full disk is an OSError
-            faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
-
-    def search(self, vector: Vectors, k: int, allowed: NDArray[np.bool_] | None = None) -> list[tuple[int, float]]:
-        """The best `k` rows with their scores, among those that the mask allows."""
-        k, query = min(k, len(self)), finite(vector)[None]
-        if not k:
-            return []
-        if allowed is not None:  # GPU indexes accept a selector and ignore it
-            bitmap = np.packbits(allowed, bitorder="little")
-            selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
-            scores, rows = self._index.search(query, k, params=faiss.SearchParameters(sel=selector))
-        elif self.on_gpu and k <= _GPU_MAX_K:
+    def _candidates(self, query: Vectors, k: int, among: Selection | None) -> Rows:
+        if self.tuning.probes:
+            return self._shortlist(query, k, among)
+        if among:  # GPU indexes accept a selector and ignore it
+            return among.rows
+        if self.on_gpu and k <= _GPU_MAX_K:
             with _gpu_lock:
-                scores, rows = self._gpu_index.search(query, k)
-        else:
-            scores, rows = self._index.search(query, k)
-        # FAISS pads short results with -1.
-        return [(row, score) for row, score in zip(rows[0].tolist(), scores[0].tolist(), strict=True) if row >= 0]
+                return np.asarray(self._gpu_index.search(query, k)[1][0])
+        return np.asarray(self._index.search(query, k)[1][0])
+
+    def _shortlist(self, query: Vectors, k: int, among: Selection | None) -> Rows:
+        lists, wanted = self._index.nlist, max(self.tuning.shortlist, 3 * k)
+        probes = min(lists, max(self.tuning.probes * max(1, k / 50) ** 0.5, 8 * wanted * lists / len(self)))
+        if among:
+            if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists or among.count <= 4 * wanted:
+                return among.rows
+            probes, wanted = self._probes_among(query, min(lists, _MORE_IF_FILTERED * probes), among.mask), 2 * wanted
+            if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists:
+                return among.rows
+        for nprobe in (round(probes), lists):  # the lists may hold fewer than their share
+            parameters = faiss.SearchParametersIVF(nprobe=nprobe, sel=among and among.selector)
+            rows: Rows = self._index.search(query, wanted, params=parameters)[1][0]
+            if len(rows := rows[rows >= 0]) >= k:  # FAISS pads short results with -1
+                return rows
+        return among.rows if among else np.arange(len(self))
+
+    def _probes_among(self, query: Vectors, probes: float, mask: Mask) -> float:
+        """Enough to meet as many allowed rows as `probes` lists hold rows."""
+        rows, lists = self._sample
+        order = self._index.quantizer.search(query, self._index.nlist)[1][0]
+        met, plainly = (np.bincount(each, minlength=len(order))[order].cumsum() for each in (lists[mask[rows]], lists))
+        return max(probes, min(len(order), 1 + int(met.searchsorted(plainly[round(probes) - 1]))))
+
+    @cached_property
+    def _sample(self) -> tuple[Rows, Rows]:
+        """Some rows, and the list that each is in."""
+        rows = some_rows(len(self), _SAMPLE)
+        return rows, self._index.quantizer.assign(self.vectors[rows], 1)[:, 0]
+
+
+def write_neighbours(stem: Path, dimension: int, batches: Iterable[Vectors]) -> Neighbours:
+    """The vectors, and a FAISS index whose kind follows their number. Until it is tuned, it reads every list."""
+    with arrays.appending(stem.with_suffix(".npy"), np.float32, dimension) as append:
+        for batch in batches:
+            append(finite(batch))
+    vectors, tuning = arrays.load(stem.with_suffix(".npy")), Tuning()
+    if vectors.size > MAX_EXACT_NUMBERS:
+        lists, parts = 2 ** round(np.log2(len(vectors)) / 2), dimension if dimension % 2 else dimension // 2
+        tuning = Tuning(kind=f"IVF{lists},PQ{parts}x4fsr", probes=lists, shortlist=1024)
+    index = faiss.index_factory(dimension, tuning.kind, faiss.METRIC_INNER_PRODUCT)
+    if tuning.probes:
+        index.train(vectors[some_rows(len(vectors), _TRAINING_ROWS_IN_A_LIST * tuning.probes)])
+    for start in range(0, len(vectors), 2**17):
+        index.add(vectors[start : start + 2**17])
+    with stem.with_suffix(".faiss").open("wb") as file:  # through Python, so that a full disk is an OSError
+        faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+    return Neighbours(vectors, index, tuning)

@@ -14,6 +14,8 @@ from pydantic import BaseModel
 from radseek.deletions import Deletions
 from radseek.digest import digest
 from radseek.errors import RadseekError
+from radseek.facts import NOTHING, Facts
+from radseek.index.reading import Reading
 from radseek.progress import batched
 from radseek.vectors import Vectors
 
@@ -25,12 +27,19 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pictures (key TEXT UNIQUE, thumbnail BLOB);
 CREATE TABLE IF NOT EXISTS reports (key TEXT UNIQUE, text TEXT);
 CREATE TABLE IF NOT EXISTS vectors (model TEXT, key TEXT, vector BLOB, UNIQUE (model, key));
+CREATE TABLE IF NOT EXISTS readings (
+    model TEXT, key TEXT, body TEXT, abnormal INTEGER,
+    impressions BLOB, sentences BLOB, terms BLOB, findings BLOB, vectors BLOB, UNIQUE (model, key));
 CREATE TABLE IF NOT EXISTS studies (item INTEGER PRIMARY KEY, key TEXT UNIQUE, study_id TEXT, record TEXT);
 CREATE INDEX IF NOT EXISTS studies_by_id ON studies (study_id);
 CREATE TABLE IF NOT EXISTS marks (mark TEXT, item INTEGER, PRIMARY KEY (mark, item)) WITHOUT ROWID;
+CREATE TRIGGER IF NOT EXISTS marking AFTER INSERT ON studies BEGIN
+    INSERT INTO marks SELECT value, new.item FROM json_each(new.record, '$.marks');
+END;
 CREATE TABLE IF NOT EXISTS files (model TEXT, key TEXT, version TEXT, pictures TEXT, UNIQUE (model, key));
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_READING = "body, abnormal, impressions, sentences, terms, findings, vectors"
 _LIVE_PARTS = """
 INSERT OR IGNORE INTO temp.live
 SELECT part.value, ?1 FROM json_each(?2) AS kept JOIN studies ON item = kept.value, json_tree(record) AS part
@@ -46,6 +55,10 @@ _CLEARING = {
             WHERE NOT EXISTS (SELECT 1 FROM temp.live WHERE live.key = picture.value AND live.model = old.model))""",
         "DELETE FROM files",
     ),
+    "readings": (
+        f"{_UNUSED} AND live.model = old.model)",
+        f"UPDATE readings SET (model, key, {_READING}) = ({', '.join(['NULL'] * 9)})",
+    ),
     "vectors": (f"{_UNUSED} AND live.model = old.model)", "UPDATE vectors SET model = NULL, key = NULL, vector = NULL"),
     "pictures": (f"{_UNUSED})", "UPDATE pictures SET key = NULL, thumbnail = NULL"),
     "reports": (f"{_UNUSED})", "UPDATE reports SET key = NULL, text = NULL"),
@@ -55,6 +68,7 @@ _CLEARING = {
     ),
 }
 _CLEARED_TOGETHER = 256  # readers wait for each transaction
+_WRITER_CACHE_KB = 2**18
 _REMEDIES = {
     sqlite3.SQLITE_CORRUPT: " Restore it, or index into a new folder.",
     sqlite3.SQLITE_NOTADB: " Restore it, or index into a new folder.",
@@ -79,6 +93,8 @@ class StudyRecord(BaseModel, frozen=True):
     report: str | None  # the key of the whole text
     body: str | None  # the key of the text that the tower reads, and of its vector
     marks: tuple[str, ...]  # of `Study.marks`, those that no other study has
+    abnormal: bool = False
+    facts: Facts = NOTHING
 
 
 class Store:
@@ -93,6 +109,8 @@ class Store:
             self._database.execute("PRAGMA secure_delete = ON")
             if create:
                 self._database.executescript(_SCHEMA)
+                # Keys are random, so a batch touches pages all over. Spilling them would lock the readers out.
+                self._database.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KB}")
 
     def __enter__(self) -> Self:
         return self
@@ -107,6 +125,21 @@ class Store:
     def studies(self, items: Collection[int]) -> dict[int, StudyRecord]:
         rows = self._select(f"SELECT item, record FROM studies WHERE key NOT NULL AND item {_AMONG}", _list(items))
         return all_of(items, {item: StudyRecord.model_validate_json(record) for item, record in rows})
+
+    def readings(self, model: str, keys: Iterable[str]) -> dict[str, Reading]:
+        """Of those reports that this model has read."""
+        query = f"SELECT key, {_READING} FROM readings WHERE model = ? AND key {_AMONG}"
+        return {key: Reading.from_row(row) for key, *row in self._select(query, model, _list(keys))}
+
+    def bodies(self, model: str, keys: Iterable[str]) -> dict[str, tuple[str, bool]]:
+        """Of the same, only the key of each body, and whether it is abnormal."""
+        query = f"SELECT key, body, abnormal FROM readings WHERE model = ? AND key {_AMONG}"
+        return {key: (body, bool(abnormal)) for key, body, abnormal in self._select(query, model, _list(keys))}
+
+    def terms(self, model: str, keys: Iterable[str]) -> dict[str, bytes]:
+        return dict(
+            self._select(f"SELECT key, terms FROM readings WHERE model = ? AND key {_AMONG}", model, _list(keys))
+        )
 
     def items(self) -> list[int]:
         return [item for (item,) in self._select("SELECT item FROM studies WHERE key NOT NULL")]
@@ -150,6 +183,11 @@ class Store:
     def add_reports(self, texts: Mapping[str, str]) -> None:
         self._write("INSERT OR IGNORE INTO reports VALUES (?, ?)", texts.items())
 
+    def add_readings(self, model: str, readings: Mapping[str, Reading]) -> None:
+        """Record reports as done. Add their texts and their bodies' vectors first."""
+        rows = [(model, key, *reading.as_row()) for key, reading in readings.items()]
+        self._write(f"INSERT OR IGNORE INTO readings VALUES ({', '.join('?' * 9)})", rows)
+
     def add_files(self, model: str, versions: Mapping[str, str], pictures: Mapping[str, list[str]]) -> None:
         """Record files as done. Add their pictures and vectors first."""
         rows = [(model, key, versions[key], _list(keys)) for key, keys in pictures.items()]
@@ -157,16 +195,15 @@ class Store:
 
     def add_studies(self, records: Iterable[StudyRecord]) -> list[int]:
         """The item of each record, new or not."""
-        rows = [(digest(text := record.model_dump_json()), record.study_id, text) for record in records]
+        rows = [(digest(text := each.model_dump_json(exclude_defaults=True)), each.study_id, text) for each in records]
         self._write("INSERT OR IGNORE INTO studies (key, study_id, record) VALUES (?, ?, ?)", rows)
         keys = [key for key, _, _ in rows]
-        marks = f"SELECT value, item FROM studies, json_each(record, '$.marks') WHERE studies.key {_AMONG}"
-        self._write(f"INSERT OR IGNORE INTO marks {marks}", [(_list(keys),)])
         items = dict(self._select(f"SELECT key, item FROM studies WHERE key {_AMONG}", _list(keys)))
         return [items[key] for key in keys]
 
     def keep_only(self, kept: Mapping[str, Iterable[int]]) -> None:
         """Erase all but these items, given by model, and their parts. Call it once on a connection."""
+        self._select(f"PRAGMA temp.cache_size = -{_WRITER_CACHE_KB}")
         self._select("CREATE TEMP TABLE live (key TEXT, model TEXT, PRIMARY KEY (key, model)) WITHOUT ROWID")
         self._select("CREATE TEMP TABLE kept (item INTEGER PRIMARY KEY)")
         for model, items in kept.items():

@@ -5,12 +5,14 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from radseek.deletions import Deletions, Tombstone
 from radseek.errors import BusyError, ConflictError, DamagedError, NotFoundError
+from radseek.index.arrays import distinct
 from radseek.index.folder import IndexFolder
-from radseek.index.generation import Generation, Listing, Manifest
+from radseek.index.generation import Generation, Listing, Manifest, new_name
 from radseek.index.store import ClearedError, Store
 
 
@@ -22,7 +24,7 @@ class Deletion(BaseModel, frozen=True):
 
 def delete(folder: IndexFolder, study_id: str) -> Deletion:
     """Take a study out of every answer and every later build. It waits for no build, and erases nothing yet."""
-    _check(folder)
+    folder.check_changeable()
     with Store(folder.store) as store, Deletions.changing(folder.deletions) as deletions:
         if study_id not in deletions.studies:
             marks = _marks(folder, store, study_id)
@@ -32,7 +34,7 @@ def delete(folder: IndexFolder, study_id: str) -> Deletion:
 
 def lift(folder: IndexFolder, study_id: str) -> None:
     """Let the next build take the study in again."""
-    _check(folder)
+    folder.check_changeable()
     with Deletions.changing(folder.deletions) as deletions:
         if not deletions.studies.pop(study_id, None):
             raise NotFoundError("No study with that id has been deleted.")
@@ -62,7 +64,7 @@ def erase(folder: IndexFolder) -> bool:
 
 def roll_back(folder: IndexFolder) -> Manifest:
     """Make the previous generation the current one. The next build or erasure clears the other."""
-    _check(folder)
+    folder.check_changeable()
     with folder.building(), folder.writing():
         if len(names := folder.kept()) < 2:
             raise ConflictError("The index has no previous generation to return to.")
@@ -82,7 +84,7 @@ def tidy(folder: IndexFolder) -> None:
     """
     with Store(folder.store) as store:
         deleted = store.deleted(Deletions.read(folder.deletions))
-        listings = [_without(folder, store, each, deleted) for each in folder.sound(Listing.read)]
+        listings = [_without(folder, each, deleted) for each in folder.sound(Listing.read)]
         manifests = [listing.manifest for listing in listings]
         if [manifest.generation for manifest in manifests] != folder.kept():
             folder.keep(*manifests)
@@ -90,22 +92,17 @@ def tidy(folder: IndexFolder) -> None:
         for each in (*folder.generations.glob("*/"), *folder.models.glob("*/")):
             if each.name not in used:
                 shutil.rmtree(each)
-        items: dict[str, set[int]] = defaultdict(set)
+        items = defaultdict(list)
         for listing in listings:
-            items[listing.manifest.model].update(listing.items.tolist())
-        store.keep_only(items)
-
-
-def _check(folder: IndexFolder) -> None:
-    folder.kept()
-    folder.check_writable()
+            items[listing.manifest.model].append(listing.columns.items)
+        store.keep_only({model: map(int, distinct(np.concatenate(each))) for model, each in items.items()})
 
 
 def _marks(folder: IndexFolder, store: Store, study_id: str) -> set[str]:
     """Those of the version that is served: an older one's may be another study's by now."""
     while versions := store.versions([study_id]):
         if len(versions) > 1 and (listing := folder.newest_listing()):
-            versions = [item for item in versions if item in listing] or versions
+            versions = listing.holding(versions) or versions
         with suppress(ClearedError):  # a build has just cleared an old one
             return {mark for record in store.studies(versions).values() for mark in record.marks}
     raise NotFoundError("The index has no study with that id.")
@@ -116,9 +113,8 @@ def _describe(store: Store, study_id: str, tombstone: Tombstone) -> Deletion:
     return Deletion(study_id=study_id, deleted=tombstone.deleted, erased=erased)
 
 
-def _without(folder: IndexFolder, store: Store, listing: Listing, deleted: list[int]) -> Listing:
-    if not (held := [item for item in deleted if item in listing]):
+def _without(folder: IndexFolder, listing: Listing, deleted: list[int]) -> Listing:
+    if not (held := listing.holding(deleted)):
         return listing
-    whole = Generation.read(folder.generations / listing.manifest.generation, gpu=False)
-    folder.add(rest := whole.without(store.studies(held)))
-    return rest.listing
+    whole = Generation.open(folder.generations / listing.manifest.generation, gpu=False)
+    return folder.add(whole.without(held), listing.manifest.model_copy(update={"generation": new_name()}))

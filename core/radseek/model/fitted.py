@@ -32,7 +32,8 @@ _LOOK = 0.04
 
 class FittedSpace:
     def __init__(self, folder: Path, settings: config.ModelConfig, towers: Towers) -> None:
-        self._towers, self._tuned_share = towers, settings.tuned_share
+        assert settings.frozen_tower
+        self._towers, self._tuned_share, self._frozen = towers, settings.tuned_share, settings.frozen_tower
         self.image_head = load_arrays(ImageHead, folder / config.IMAGE_HEAD)
         self._body = load_arrays(TextHead, folder / config.TEXT_HEAD)
         self._history = load_arrays(HistoryHead, folder / config.HISTORY_HEAD)
@@ -43,11 +44,15 @@ class FittedSpace:
     def frozen_pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
         return self.image_head(self._towers.frozen_features(squares))
 
-    def pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
-        vectors = self.frozen_pictures(squares)
+    def pictures(self, squares: Sequence[NDArray[np.uint8]]) -> tuple[Vectors, Vectors]:
+        """Their vectors, and features that no report has shaped: the frozen tower's, averaged over each picture."""
+        features = self._towers.frozen_features(squares)
+        vectors, tower = self.image_head(features), self._frozen
         if self._tuned_share:
             vectors += self._tuned_share * (self._towers.picture_vectors(squares) - vectors)
-        return vectors
+        return vectors, features[:, : sum(tower.widths) * tower.grid**2].reshape(len(squares), -1, tower.grid**2).mean(
+            2
+        )
 
     def finish(self, pooled: Vectors) -> Vectors:
         look, findings = np.split(pooled, [self.look], -1)
@@ -63,15 +68,20 @@ class FittedSpace:
     def reports(self, reports: Sequence[Report], *, with_history: bool) -> Vectors:
         return np.stack(list(map(self.finish_report, reports, self.read(reports, with_history=with_history))))
 
+    def query(self, report: Report) -> Vectors:
+        whole = self.read([report], with_history=True)[0]
+        (body := whole.copy())[len(self._body.bias) : self.look] = 0
+        return self.finish_report(report, np.stack([body, whole]))
+
     def finish_report(self, report: Report, reading: Vectors) -> Vectors:
-        look, findings = np.split(reading, [self.look])
+        look, findings = np.split(reading, [self.look], -1)
         # The look was fitted on whole reports, and knows only their words; but it tells left from right better.
         phrase = 1 - (1 - self.novelty(report)) * (1 - 0.8 / len(report.statements) ** 2) if report.findings else 0
         phrase = min(phrase, 0.5) if any(map(SIDE.search, report.findings)) else phrase
         # A report also says what is absent; a phrase does not.
         findings = normalise(findings + phrase * self._findings.usual)
         weight = _IN_REPORTS + _IN_PHRASES * phrase
-        return normalise(np.concatenate([(1 - phrase) * normalise(look), weight * findings]))
+        return normalise(np.concatenate([(1 - phrase) * normalise(look), weight * findings], -1))
 
     def read(self, reports: Sequence[Report], *, with_history: bool) -> Vectors:
         """For each report, the three heads' outputs side by side."""

@@ -18,8 +18,8 @@ class LearnedSpace:
         self._towers, self._reports = towers, Batcher(towers.report_vectors, 32)
         self.dimension = (settings.text_tower.width, *settings.text_tower.projection)[-1]
 
-    def pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
-        return self._towers.picture_vectors(squares)
+    def pictures(self, squares: Sequence[NDArray[np.uint8]]) -> tuple[Vectors, Vectors]:
+        return (vectors := self._towers.picture_vectors(squares)), vectors
 
     def finish(self, pooled: Vectors) -> Vectors:
         return normalise(pooled)
@@ -30,3 +30,6 @@ class LearnedSpace:
     def reports(self, reports: Sequence[Report], *, with_history: bool) -> Vectors:
         """These towers read the body alone."""
         return self._reports(reports)
+
+    def query(self, report: Report) -> Vectors:
+        return self._reports([report]).repeat(2, 0)

@@ -18,7 +18,9 @@ from radseek.model.towers import Towers
 from radseek.query import Query
 from radseek.reports import Report
 from radseek.results import Runtime
-from radseek.vectors import Vectors, finite
+from radseek.vectors import Vectors, finite, normalise
+
+APPEARANCE = 128
 
 
 class Model:
@@ -31,7 +33,7 @@ class Model:
             FittedSpace(folder, self.config, towers) if self.config.frozen_tower else LearnedSpace(self.config, towers)
         )
         self._series = load_arrays(SeriesHead, folder / SERIES_HEAD) if SERIES_HEAD in self.config.checksums else None
-        self._pictures = Batcher(self.space.pictures, towers.picture_batch)
+        self._pictures = Batcher(self._describe, towers.picture_batch)
 
     @property
     def fingerprint(self) -> str:
@@ -52,11 +54,23 @@ class Model:
 
     def encode_pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
         """A vector for each picture, to be pooled with those of its study."""
+        return self.describe_pictures(squares)[:, : self.dimension]
+
+    def describe_pictures(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
+        """Each picture's vector, and after it its appearance: a unit vector that tells a chest from a knee."""
         return finite(self._pictures(squares))
 
     def pool(self, pictures: Vectors) -> Vectors:
         """The vector of a study, from its pictures in their order. It is no longer than 1."""
-        return self.space.finish(self._series(pictures) if self._series else pictures.mean(0))
+        vector: Vectors = self.pool_each([pictures])[0]
+        return vector
+
+    def pool_each(self, studies: Sequence[Sequence[Vectors] | Vectors]) -> Vectors:
+        pictures, counts = np.stack([row for study in studies for row in study]), np.array(list(map(len, studies)))
+        starts = counts.cumsum() - counts
+        if self._series:
+            return self.space.finish(np.stack(list(map(self._series, np.split(pictures, starts[1:])))))
+        return self.space.finish(np.divide(np.add.reduceat(pictures, starts), counts[:, None], dtype=np.float32))
 
     def each_alone(self, pictures: Vectors) -> Vectors:
         """The vector of each picture as a study of its own."""
@@ -70,6 +84,11 @@ class Model:
         """A unit vector for each. Only a query for images reads the history: stored reports fold by their body."""
         return finite(self.space.reports(reports, with_history=with_history))
 
+    def encode_query(self, report: Report) -> tuple[Vectors, Vectors]:
+        """Its vector without the history and with it, for the price of one."""
+        body, whole = finite(self.space.query(report))
+        return body, whole
+
     def warm_up(self) -> None:
         self.encode_pictures([np.zeros((self.framing.side, self.framing.side, 3), np.uint8)])
         self.encode_reports([Report("Small left pleural effusion.")])
@@ -79,3 +98,10 @@ class Model:
         for name in (CONFIG, *self.config.checksums):
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(self.folder / name, folder / name)
+
+    def _describe(self, squares: Sequence[NDArray[np.uint8]]) -> Vectors:
+        vectors, features = self.space.pictures(squares)
+        folded = np.zeros((len(squares), APPEARANCE), np.float32)
+        for start in range(0, features.shape[1], APPEARANCE):
+            folded[:, : features.shape[1] - start] += features[:, start : start + APPEARANCE]
+        return np.concatenate([vectors, normalise(folded)], 1)

@@ -22,6 +22,12 @@ _FINDING = re.compile(
     | [不欠](?:均|规|清|光) | 失常 | 异常 | 饱满 | 丰富 | 回声区 | 强回声 | 声影 | 术后 | 切除 | 导管 | 支架""",
     re.IGNORECASE | re.VERBOSE,
 )
+_REST_OF_THE_WORD = re.compile("[a-z]*", re.IGNORECASE)
+
+
+def finding_words(text: str) -> list[str]:
+    """Those that name a finding, as against where it is or how large."""
+    return [found[0] + "".join(_REST_OF_THE_WORD.findall(text, found.end())[:1]) for found in _FINDING.finditer(text)]
 
 
 def is_abnormal(report: Report) -> bool:

@@ -86,11 +86,16 @@ class Report:
         ]
 
     @cached_property
+    def body_sentences(self) -> list[Sentence]:
+        """Never empty."""
+        roles = {section.role for section in self.read_sections}
+        found = [sentence for sentence in self.sentences if sentence.role in roles and sentence.statements]
+        return found or [Sentence(0, len(self.text), Role.UNHEADED, (Statement(self.readable, 0, Stance.CONTEXT),))]
+
+    @cached_property
     def statements(self) -> list[Statement]:
         """The statements of the body."""
-        roles = {section.role for section in self.read_sections}
-        found = [each for sentence in self.sentences if sentence.role in roles for each in sentence.statements]
-        return found or [Statement(self.readable, 0, Stance.CONTEXT)]
+        return [each for sentence in self.body_sentences for each in sentence.statements]
 
     @cached_property
     def findings(self) -> list[str]:

@@ -25,6 +25,7 @@ from radseek_training.views import find_views
 
 log = logging.getLogger("radseek.training")
 _VIEW_STUDIES, _STANDARD_STUDIES = 2000, 96
+_GLANCE_SILHOUETTE = 0.2  # pixels cluster more loosely than features: frontal and lateral chests reach 0.28
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,7 @@ def make_networks(recipe: Recipe, base: Model | None, examples: Examples, seed: 
     if image.views and not recipe.views.projection and "projection" in recipe.views.model_fields_set:
         raise InputError("views.projection=false cannot be honoured: the model has one, and keeps it.")
     if recipe.views.projection and not image.views:
-        for tower in towers:
-            tower.views = _view_projection(tower, examples, seed)
+        _add_view_projections(towers, examples, seed)
         image_config = image_config.model_copy(update={"views": len(image.views.gate) if image.views else 0})
     regions = any(grain == "region" for grain, _, _ in recipe.targets.grains())
     if regions and not isinstance(image_config.backbone, config.Timm):
@@ -122,15 +122,15 @@ def _standardise(tower: ImageTower, examples: Examples) -> None:
     tower.centre, tower.spread = features.mean(0), features.std(0) + 0.1 * features.std(0).mean() + 1e-6
 
 
-def _view_projection(tower: ImageTower, examples: Examples, seed: int) -> ViewProjection | None:
+def _add_view_projections(towers: Sequence[ImageTower], examples: Examples, seed: int) -> None:
     glances = torch.cat([glance(examples.pictures(study)) for study in range(min(len(examples), _VIEW_STUDIES))])
-    views = find_views(glances.numpy(), seed)
+    views = find_views(glances.numpy(), seed, _GLANCE_SILHOUETTE)
     if len(views.gate) == 1:
         log.info("The pictures fall into no distinct views, so one projection serves them all.")
-        return None
-    projection = ViewProjection(tower.width, tower.dimension, len(views.gate))
-    projection.gate, projection.gate_bias = torch.from_numpy(views.gate), torch.from_numpy(views.gate_bias)
-    return projection
+        return
+    for tower in towers:
+        tower.views = ViewProjection(tower.width, tower.dimension, len(views.gate))
+        tower.views.gate, tower.views.gate_bias = torch.tensor(views.gate), torch.tensor(views.gate_bias)
 
 
 def _series(recipe: Recipe, folder: Path, dimension: int) -> SeriesPooling | None:
