@@ -1,16 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test soak lint install pins
+.PHONY: demo test soak bench lint install pins
 
 demo: install
 	$(BIN)/radseek demo $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 soak: install
 	RADSEEK_TEST_LONG=1 $(BIN)/pytest -rP tests/test_crashes.py tests/test_rebuild.py tests/test_fuzz.py tests/test_overload.py
+
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

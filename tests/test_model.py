@@ -34,7 +34,9 @@ def encode(model, sample):
 def test_torch_in_half_precision_agrees_with_the_compiled_towers(model, sample, monkeypatch, device):
     monkeypatch.setattr(towers, "has_gpu", lambda: False)
     compiled = encode(Model(model.folder), sample)
-    monkeypatch.setattr(cpu, "CompiledTower", lambda key, load, *_: HalfPrecisionTower(load(), device))
+    monkeypatch.setattr(
+        cpu, "CompiledTower", lambda key, load, _, axes: HalfPrecisionTower(load(), device, fixed_shape=axes == 1)
+    )
     assert (encode(Model(model.folder), sample) * compiled).sum(1).min() > 0.995
 
 

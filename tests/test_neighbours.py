@@ -45,7 +45,7 @@ def large(tmp_path_factory):
 
 def test_a_large_index_reads_a_part_of_itself(large):
     tuning = large[0].tuning
-    assert (tuning.kind, tuning.recall >= 0.995, tuning.probes < 128) == ("IVF256,PQ12x4fsr", True, True)
+    assert (tuning.kind, tuning.recall >= 0.995, tuning.probes < 128) == ("IVF256,PQ24x4fsr", True, True)
 
 
 @pytest.mark.parametrize("share", [1, 0.5, 0.1, 0.01, 0.0003, "far"])

@@ -1,6 +1,7 @@
 """What this machine offers."""
 
 import ctypes
+import math
 import os
 import platform
 import sys
@@ -10,9 +11,39 @@ from pathlib import Path
 
 import platformdirs
 
+_CGROUP = Path("/sys/fs/cgroup")
+_BYTES_FOR_A_DECODER = 2**29
+
 
 def processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use; in a container with a quota, as many as that pays for."""
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _limit("cpu.max") or _limit("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(present, math.ceil(quota[0] / quota[1])) if quota else present
+
+
+def memory_limit() -> int:
+    """A container's, in bytes."""
+    return (_limit("memory.max") or _limit("memory/memory.limit_in_bytes") or [sys.maxsize])[0]
+
+
+def decoder_count() -> int:
+    """One for each processor, as far as half of a container's memory allows."""
+    return max(1, min(processors(), memory_limit() // 2 // _BYTES_FOR_A_DECODER))
+
+
+def limit_threads() -> None:
+    """OpenMP and BLAS count the host's processors, whatever a container's quota. Call it before importing them."""
+    if (count := processors()) < (os.cpu_count() or 1):
+        os.environ.setdefault("OMP_NUM_THREADS", str(count))
+
+
+def _limit(*names: str) -> list[int]:
+    """The numbers in these files of the control group; none where it sets no limit."""
+    with suppress(OSError, ValueError):
+        if min(numbers := [int(word) for name in names for word in (_CGROUP / name).read_text().split()]) > 0:
+            return numbers
+    return []
 
 
 @cache

@@ -186,7 +186,12 @@ class Searcher:
             )
         with stage("rank"):
             hits = self._less_deleted(snapshot).rank(asked, options)
-        return Ranking(generation=snapshot.generation.manifest.generation, results=hits, judged=bool(asked.phrase), patient_left_out=left_out)
+        return Ranking(
+            generation=snapshot.generation.manifest.generation,
+            results=hits,
+            judged=bool(asked.phrase),
+            patient_left_out=left_out,
+        )
 
 
 def _read_generation(folder: Path) -> Scope:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from radseek.errors import RadseekError
-from radseek.machine import leave_no_core_dump
+from radseek.machine import leave_no_core_dump, limit_threads
 
 if TYPE_CHECKING:
     from radseek.progress import Observer, Progress
@@ -20,6 +20,7 @@ def run(program: Callable[[], object]) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # whatever the locale, since reports may be Chinese
     log_to_stderr()
     leave_no_core_dump()
+    limit_threads()
     # Unwind on SIGTERM as on Ctrl-C, so that worker processes end and drafts are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -12,7 +12,9 @@ from radseek_service.context import Context
 _FILES = {file.name: file for file in Path(__file__).with_name("page").iterdir()}
 # Not by mimetypes, which on Windows may call a script plain text.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_POLICY = "default-src 'self'; img-src blob: data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+_POLICY = (
+    "default-src 'self'; img-src blob: data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+)
 
 router = APIRouter(tags=["page"])
 

@@ -11,7 +11,7 @@ import uvicorn
 
 from radseek.errors import InputError
 from radseek.images.decoders import Decoders
-from radseek.machine import allow_many_files, keep_freed_memory, processors
+from radseek.machine import allow_many_files, decoder_count, keep_freed_memory
 from radseek.searcher import Searcher
 from radseek_service import metrics
 from radseek_service.app import create_app
@@ -44,7 +44,11 @@ def serve(index: Path, address: socket.socket, settings: Settings, ready: Callab
     keep_freed_memory()
     allow_many_files()
     log_as_json()
-    with address, Decoders(processors(), settings.timeout_seconds) as decoders, Searcher(index, decoders) as searcher:
+    with (
+        address,
+        Decoders(decoder_count(), settings.timeout_seconds) as decoders,
+        Searcher(index, decoders) as searcher,
+    ):
         searcher.warm_up()
         metrics.registry.register(metrics.Served(searcher.info, decoders))
         config = uvicorn.Config(

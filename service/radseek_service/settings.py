@@ -5,10 +5,20 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, DirectoryPath, FilePath, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    DirectoryPath,
+    Field,
+    FilePath,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from radseek.errors import InputError
+from radseek.machine import memory_limit
 
 
 def _split(folders: str | tuple[Path, ...]) -> object:
@@ -37,7 +47,7 @@ class Settings(BaseSettings):
     tls_cert_file: FilePath | None = None
     tls_key_file: FilePath | None = None
     max_upload_mb: PositiveInt = 1024
-    upload_memory_mb: PositiveInt = 2048
+    upload_memory_mb: PositiveInt = Field(default_factory=lambda: min(2048, memory_limit() // 4 // 2**20))
     max_queue: PositiveInt = 128
     timeout_seconds: PositiveInt = 60
 

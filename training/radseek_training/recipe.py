@@ -40,6 +40,7 @@ class Image(TimmTower):
     attention_heads: NonNegativeInt = 0
     standardise: bool = False
     members: int = Field(1, ge=1, le=16)
+    margin: Annotated[float, Field(ge=0, le=0.25)] = 0
 
 
 class Text(_Table):

@@ -22,7 +22,7 @@ from typing import Any, Self, TypeVar
 
 from radseek.errors import InputError, TooLargeError, UnavailableError
 from radseek.images.source import DiskFile, MemoryFile, Source
-from radseek.machine import be_expendable, keep_freed_memory, limit_memory, processors
+from radseek.machine import be_expendable, decoder_count, keep_freed_memory, limit_memory
 
 Result = TypeVar("Result")
 TIMEOUT_SECONDS = 120
@@ -43,7 +43,7 @@ class Decoders:
     @classmethod
     def for_files(cls, count: int) -> Self:
         """A worker for each processor, unless starting them would take longer than the work."""
-        return cls(min(processors(), 1 + count // 8))
+        return cls(min(decoder_count(), 1 + count // 8))
 
     def __enter__(self) -> Self:
         return self

@@ -20,7 +20,7 @@ MAX_EXACT_NUMBERS = 2**22  # rows x dimensions; scanning so many takes about hal
 _GPU_MAX_K = 2048
 _TRAINING_ROWS_IN_A_LIST = 40
 _MORE_IF_FILTERED = 2  # what a filter leaves may lie far from the query, where lists tell less
-_CODES_FOR_A_ROW = 24  # scanning so many codes takes as long as fetching one row's vector
+_CODES_FOR_A_ROW = 16  # scanning so many codes takes as long as fetching one row's vector
 _SAMPLE, _IN_CACHE = 2**13, 1024
 # FAISS's GPU resources are not thread-safe, even for reads.
 _gpu_lock = threading.RLock()
@@ -155,8 +155,9 @@ def write_neighbours(stem: Path, dimension: int, batches: Iterable[Vectors]) -> 
             append(finite(batch))
     vectors, tuning = arrays.load(stem.with_suffix(".npy")), Tuning()
     if vectors.size > MAX_EXACT_NUMBERS:
-        lists, parts = 2 ** round(np.log2(len(vectors)) / 2), dimension if dimension % 2 else dimension // 2
-        tuning = Tuning(kind=f"IVF{lists},PQ{parts}x4fsr", probes=lists, shortlist=1024)
+        # Four bits for each number. With half as many, the shortlist must be ten times as long.
+        lists = 2 ** round(np.log2(len(vectors)) / 2)
+        tuning = Tuning(kind=f"IVF{lists},PQ{dimension}x4fsr", probes=lists, shortlist=1024)
     index = faiss.index_factory(dimension, tuning.kind, faiss.METRIC_INNER_PRODUCT)
     if tuning.probes:
         index.train(vectors[some_rows(len(vectors), _TRAINING_ROWS_IN_A_LIST * tuning.probes)])

@@ -11,8 +11,8 @@ from radseek.vectors import Vectors
 
 RECALL = 0.995  # at 10. Queries that were not in the sample get a little less.
 _K = 10
-_SHORTLISTS = (48, 96, 192, 384, 768, 1536)
-_CODES_FOR_A_PLACE = 150  # scanning so many codes takes as long as one more place on the shortlist
+_SHORTLISTS = (64, 128, 256, 512, 1024)
+_CODES_FOR_A_PLACE = 80  # scanning so many codes takes as long as one more place on the shortlist
 
 
 def tune(neighbours: Neighbours, kinds: Sequence[Vectors]) -> Tuning:

@@ -84,6 +84,7 @@ class ImageTowerConfig(BaseModel, frozen=True):
     projection: tuple[int, ...] = ()  # the size of each layer's output
     views: int = 0  # of the view-aware projection
     members: int = 1  # towers of this shape, whose vectors are averaged
+    margin: int = 0  # each also reads the picture without so many pixels at its edges
 
 
 class TextTowerConfig(BaseModel, frozen=True):

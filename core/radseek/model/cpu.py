@@ -6,14 +6,15 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from radseek.digest import digest
 from radseek.durable import staging
-from radseek.machine import cache_folder
+from radseek.machine import cache_folder, processors
 from radseek.results import Runtime
 from radseek.vectors import Vectors
 
@@ -23,6 +24,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 log = logging.getLogger("radseek.model")
+_MAX_STREAMS = 8
 _PRECISIONS = {"bf16": "bfloat16", "f16": "float16", "f32": "float32"}
 
 
@@ -49,15 +51,39 @@ class CompiledTower:
                 with staging(folder) as draft:
                     openvino.save_model(graph, draft / "tower.xml", compress_to_fp16=False)
                 graph = _core().read_model(folder / "tower.xml")  # it rounds a little differently, as later runs will
-        # Pinned threads would queue on the same processors as the decoders and any other model.
-        options = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-        self._request = _core().compile_model(graph, "CPU", options).create_infer_request()
-        self._lock = threading.Lock()
+        self._graph, self._fixed, self._lock = graph, free_axes == 1, threading.Lock()
+        if self._fixed:  # a tenth faster, and a vector then never depends on its batch
+            graph.reshape({place: [1, *each.shape[1:]] for place, each in enumerate(example)})
+        self._together = self._compile(streams=1).create_infer_request()
 
     def __call__(self, *inputs: NDArray[Any]) -> Vectors:
         with self._lock:
-            features: Vectors = self._request.infer(inputs)[0]
-        return features
+            if not self._fixed:
+                return np.asarray(self._together.infer(inputs)[0])
+            items = [[each[None] for each in item] for item in zip(*inputs, strict=True)]
+            if len(items) < max(2, _streams()):
+                return np.concatenate([self._together.infer(item)[0] for item in items])
+            outputs: dict[int, Vectors] = {}
+            self._apart.set_callback(lambda request, place: outputs.update({place: request.results[0]}))
+            for place, item in enumerate(items):
+                self._apart.start_async(item, place)
+            self._apart.wait_all()
+            return np.concatenate([outputs[place] for place in range(len(items))])
+
+    @cached_property
+    def _apart(self) -> Any:
+        """Threads that each take an item of their own never wait for each other."""
+        return openvino.AsyncInferQueue(self._compile(_streams()), 2 * _streams())
+
+    def _compile(self, streams: int) -> Any:
+        # Pinned threads would queue on the same processors as the decoders and any other model.
+        options = {"NUM_STREAMS": str(streams), "INFERENCE_NUM_THREADS": processors(), "ENABLE_CPU_PINNING": False}
+        return _core().compile_model(self._graph, "CPU", options)
+
+
+@cache
+def _streams() -> int:
+    return min(processors(), _MAX_STREAMS)
 
 
 def _convert(tower: Any, example: Sequence[NDArray[Any]], free_axes: int) -> Any:

@@ -49,10 +49,15 @@ class FittedSpace:
         features = self._towers.frozen_features(squares)
         vectors, tower = self.image_head(features), self._frozen
         if self._tuned_share:
-            vectors += self._tuned_share * (self._towers.picture_vectors(squares) - vectors)
+            vectors = self.blend(vectors, self._towers.picture_vectors(squares), self._tuned_share)
         return vectors, features[:, : sum(tower.widths) * tower.grid**2].reshape(len(squares), -1, tower.grid**2).mean(
             2
         )
+
+    def blend(self, frozen: Vectors, tuned: Vectors, share: float) -> Vectors:
+        """Tuned towers are better at the look than at rare findings, where their share is the square of this."""
+        shares = np.where(np.arange(self.dimension) < self.look, share, share**2).astype(np.float32)
+        return frozen + shares * (tuned - frozen)
 
     def finish(self, pooled: Vectors) -> Vectors:
         look, findings = np.split(pooled, [self.look], -1)

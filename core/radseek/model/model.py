@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radseek.images.framing import Framing
+from radseek.machine import processors
 from radseek.model.batching import Batcher
 from radseek.model.config import CONFIG, SERIES_HEAD, read_config
 from radseek.model.fitted import FittedSpace
@@ -90,8 +91,10 @@ class Model:
         return body, whole
 
     def warm_up(self) -> None:
-        self.encode_pictures([np.zeros((self.framing.side, self.framing.side, 3), np.uint8)])
-        self.encode_reports([Report("Small left pleural effusion.")])
+        """One query alone and a batch take different ways."""
+        for count in (1, min(processors(), 8)):
+            self.encode_pictures([np.zeros((self.framing.side, self.framing.side, 3), np.uint8)] * count)
+            self.encode_reports([Report("Small left pleural effusion.")] * count)
 
     def copy_to(self, folder: Path) -> None:
         """The model's own files, and nothing else that lies in its folder."""

@@ -27,8 +27,7 @@ class Towers:
     def __init__(self, folder: Path, config: ModelConfig) -> None:
         self._folder, self._config, self._tokens = folder, config, Tokens(folder, config.text_tower)
         self._on_gpu = has_gpu()
-        # On a CPU, larger batches fall out of the cache and are no faster.
-        self.picture_batch, self._token_batch = (64, 16384) if self._on_gpu else (4, 1024)
+        self.picture_batch, self._token_batch = (64, 16384) if self._on_gpu else (16, 1024)
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -109,7 +108,7 @@ class Towers:
         if self._on_gpu:
             from radseek.model.gpu import HalfPrecisionTower
 
-            return HalfPrecisionTower(load())
+            return HalfPrecisionTower(load(), fixed_shape=free_axes == 1)
         from radseek.model.cpu import CompiledTower
 
         key = digest(_GRAPH, self._config.checksums[weights], config.model_dump_json(), str(example[0].shape))

@@ -44,8 +44,9 @@ function report(study, whole) {
   if (!study.impression) return all;
   const impression = marked(study.impression, sentence, sentence ? study.impression.indexOf(sentence) : -1);
   impression.classList.add("impression");
-  impression.prepend(make("b", {}, `${say("impression")}: `));
-  const apart = sentence && !whole && !study.impression.includes(sentence) && marked(sentence, sentence, 0);
+  impression.prepend(make("b", {}, say("impression")));
+  const apart = sentence && !whole && !study.impression.includes(sentence) &&
+    make("p", { className: "report" }, make("span", { className: "quiet" }, say("elsewhere")), make("mark", {}, sentence));
   return [impression, apart, make("details", { open: whole }, make("summary", {}, say("wholeReport")), all)];
 }
 

@@ -28,7 +28,7 @@ function showIndex() {
 
 // Each subject has an entry in the browser's history, which holds only its number.
 const visited = [[subject, ""]];
-function ask(next, text = find("text").value) {
+function ask(next, text) {
   visited[history.state ?? 0] = [subject, find("text").value];
   history.pushState(visited.push([next, text]) - 1, "");
   enter(next, text);
@@ -96,6 +96,7 @@ function showQuery() {
   const { files, study } = subject, count = Object.keys(form.filters()).length;
   find("asked").hidden = !files && !study;
   find("drop").hidden = !find("asked").hidden;
+  find("text").placeholder = say(files || study ? "besideAnImage" : "example");
   find("viewing").hidden = !files;
   find("asked-title").textContent = study ? say("likeStudy", nameOf(study)) : answer ? say("yourImage") : say("yourFiles", files?.length ?? 0);
   fill(find("asked-pictures"), queryPictures());
@@ -130,6 +131,8 @@ function show(added) {
 }
 
 const complain = (error) => fill(find("notices"), notice(error.message, "error"));
+// Words that were typed for this image go with it; those of the last search do not.
+const upload = (files) => ask({ files }, find("text").value.trim() === asked?.text ? "" : find("text").value);
 const submit = () => find("query").requestSubmit();
 
 find("query").onsubmit = (event) => (event.preventDefault(), search());
@@ -139,11 +142,11 @@ find("text").onkeydown = (event) => {
 };
 find("filters").onchange = find("query").elements.other_patients.onchange = submit;
 find("clear").onclick = () => (form.clearFilters(), submit());
-find("remove").onclick = () => ask({});
+find("remove").onclick = () => ask({}, find("text").value);
 find("more").onclick = () => search(true);
 for (const name of ["files", "folder"]) {
   find(`choose-${name}`).onclick = () => find(name).click();
-  find(name).onchange = ({ target }) => (ask({ files: chosen(target) }), (target.value = ""));
+  find(name).onchange = ({ target }) => (upload(chosen(target)), (target.value = ""));
 }
 find("language").onclick = () => (switchLanguage(), index && showIndex(), show());
 find("forget").onclick = () => (sessionStorage.clear(), location.reload());
@@ -155,7 +158,7 @@ document.ondrop = (event) => {
   if (!hasFiles(event)) return;
   event.preventDefault();
   document.body.classList.remove("dragging");
-  dropped(event.dataTransfer).then((files) => ask({ files }), () => complain(new Error(say("unreadable"))));
+  dropped(event.dataTransfer).then(upload, () => complain(new Error(say("unreadable"))));
 };
 document.onkeydown = (event) => {
   if (event.key === "/" && !event.target.matches("input, textarea")) event.preventDefault(), find("text").focus();
@@ -164,7 +167,8 @@ window.onpopstate = ({ state }) => enter(...(visited[state ?? 0] ?? visited[0]))
 
 history.replaceState(0, "");
 find("forget").hidden = !hasKey();
-find("filters").open = matchMedia("(min-width: 821px)").matches;
+const wide = matchMedia("(min-width: 821px)");
+(wide.onchange = () => (find("filters").open = wide.matches))();
 translate();
 show();
 setUpAdmin(refresh);

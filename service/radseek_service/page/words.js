@@ -7,7 +7,8 @@ const WORDS = {
   archive: ["{} studies", "共 {} 例检查"],
   notADevice: ["Radseek is a search tool, not a diagnostic device.", "Radseek 是检索工具，不是诊断器械。"],
   describe: ["Finding or report", "征象或报告"],
-  example: ["left pleural effusion without pneumothorax", "左侧胸腔积液，不伴气胸"],
+  example: ["For example: left pleural effusion without pneumothorax", "例如：左侧胸腔积液，不伴气胸"],
+  besideAnImage: ["Optional: what the cases should also show", "可选：病例还应具有的征象"],
   drop: ["Drop DICOM files, a folder or a zip here", "将 DICOM 文件、文件夹或 zip 拖到此处"],
   chooseFiles: ["Choose files", "选择文件"],
   chooseFolder: ["Choose folder", "选择文件夹"],
@@ -63,7 +64,8 @@ const WORDS = {
   "other side": ["Other side", "侧别不符"],
   contradicts: ["Has what you excluded", "含有已排除的征象"],
   byImage: ["By the images alone", "仅依据图像"],
-  impression: ["Impression", "诊断结论"],
+  impression: ["Impression: ", "诊断结论："],
+  elsewhere: ["In the report: ", "报告中："],
   wholeReport: ["Whole report", "完整报告"],
   noReport: ["No report.", "无报告。"],
   sameReport: ["{} more with this report", "另有 {} 例报告相同"],
@@ -117,7 +119,6 @@ export const say = (name, ...values) => WORDS[name][+chinese].replaceAll("{}", (
 export function translate() {
   document.documentElement.lang = language();
   for (const element of document.querySelectorAll("[data-say]")) element.textContent = say(element.dataset.say);
-  for (const element of document.querySelectorAll("[data-hint]")) element.placeholder = say(element.dataset.hint);
 }
 
 export function switchLanguage() {

@@ -108,7 +108,8 @@ def _image(
         if base:  # it starts out adding next to nothing to the closed form
             for weights in tower.projection[-1].parameters():
                 weights.data *= 0.01
-    return made[0][0], [tower for _, tower in made]
+    margin = round(recipe.image.margin * framing.side)
+    return made[0][0].model_copy(update={"margin": margin}), [tower for _, tower in made]
 
 
 @torch.no_grad()

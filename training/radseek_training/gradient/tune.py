@@ -51,7 +51,7 @@ def tune(
     frozen = _encode(fitted.frozen_pictures, val) if fitted and measured else None
 
     def blend(tuned: Vectors) -> Vectors:
-        return tuned if frozen is None else frozen + loop.tuned_share * (tuned - frozen)
+        return fitted.blend(frozen, tuned, loop.tuned_share) if fitted and frozen is not None else tuned
 
     def validate() -> Standing | None:
         return standing(trainers, val, blend, fitted.finish if fitted else normalise) if measured else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, layer_norm
+from torch.nn.functional import adaptive_avg_pool2d, interpolate, layer_norm
 
 from radseek.model.config import ImageTowerConfig, Timm
 from radseek.model.networks.clip import ClipImageSide, dual_encoder
@@ -100,9 +100,17 @@ class ImageTower(nn.Module):
 class Ensemble(nn.ModuleList):
     """Towers that were trained alike, but on other draws. On few pairs, each overfits in a way of its own."""
 
+    margin = 0
+
     @classmethod
     def of(cls, config: ImageTowerConfig, folder: Path) -> "Ensemble":
-        return cls(ImageTower(config, folder) for _ in range(config.members))
+        ensemble = cls(ImageTower(config, folder) for _ in range(config.members))
+        ensemble.margin = config.margin
+        return ensemble
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return torch.stack([tower(pictures) for tower in self]).mean(0)
+        shown = [pictures]
+        if margin := self.margin:
+            middle = pictures[:, margin:-margin, margin:-margin].permute(0, 3, 1, 2).float()
+            shown.append(interpolate(middle, pictures.shape[1:3], mode="bilinear").permute(0, 2, 3, 1))
+        return torch.stack([tower(each) for tower in self for each in shown]).mean(0)

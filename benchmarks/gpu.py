@@ -1,0 +1,53 @@
+"""The peers are the same towers in eager float32 on the same GPU: in a plain loop, and in a plain service."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, UploadFile
+
+from benchmarks.bench import RADSEEK, Bench, show
+from benchmarks.indexing import eager, indexing_rate, loop_rate
+from benchmarks.radiographs import NATIVE, radiographs
+from benchmarks.servers import race, serving, upload
+from benchmarks.textbook import plain_picture
+from radseek.machine import has_gpu
+from radseek.model import Model
+
+
+def run(bench: Bench) -> None:
+    if not has_gpu():
+        return print("  Not run: this machine has no GPU.")
+    return compare(bench, "cuda")
+
+
+def compare(bench: Bench, device: str) -> None:
+    (model := Model(bench.model)).warm_up()
+    files = radiographs(bench, NATIVE)
+    show("indexing", indexing_rate(files[0].parent, model), loop_rate(files, model, device), "/s")
+    plain, requests = (
+        (sys.executable, "-m", "benchmarks.gpu", bench.model, device),
+        [upload(f.read_bytes()) for f in files],
+    )
+    with serving(*RADSEEK, "serve", bench.index) as ours, serving(*plain) as peer:
+        race("HTTP", (ours, requests), (peer, requests))
+
+
+def _serve(model: Model, device: str, port: int) -> None:
+    app, encode = FastAPI(), eager(model, device)
+    app.get("/readyz")(lambda: None)
+
+    @app.post("/v1/search/image-to-text")
+    def by_image(file: UploadFile) -> None:
+        encode(plain_picture(file.file, model.framing.side)[None])
+
+    uvicorn.run(app, host="127.0.0.1", port=port)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    for name in ("model", "device", "--port"):
+        parser.add_argument(name)
+    given = parser.parse_args()
+    _serve(Model(Path(given.model)), given.device, int(given.port))

@@ -1,0 +1,42 @@
+"""The corpus's pictures as radiographs of clinical size, in three encodings."""
+
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+from pydicom import uid
+from pydicom.encaps import encapsulate
+
+from benchmarks.bench import Bench
+from radseek.durable import staging
+from radseek.images.render import render
+from radseek_cli.sample import radiograph
+
+COUNT, SIZE, NOISE = 60, (2320, 2828), 12
+NATIVE, JPEG_2000, LOSSLESS = "uncompressed", "JPEG 2000", "JPEG lossless"
+
+
+def radiographs(bench: Bench, encoding: str) -> list[Path]:
+    if not (folder := bench.folder / encoding).exists():
+        with staging(folder) as draft:
+            for number, study in enumerate(bench.studies[:COUNT]):
+                small = Image.fromarray(render(study.images[0].read(), 256)[0].pixels).convert("F")
+                noise = np.random.default_rng(number).standard_normal(SIZE[::-1], np.float32)
+                pixels = (16 * np.asarray(small.resize(SIZE)) + NOISE * noise).clip(0, 4095).astype(np.uint16)
+                _save(pixels, encoding, draft / f"{number:02}.dcm", inverted=number % 2 == 1)
+    return sorted(folder.iterdir())
+
+
+def _save(pixels: np.ndarray, encoding: str, path: Path, *, inverted: bool) -> None:
+    dataset = radiograph(pixels, path.stem, inverted=inverted)
+    if encoding == JPEG_2000:
+        syntax = uid.JPEG2000Lossless
+        stream = imagecodecs.jpeg2k_encode(dataset.pixel_array, codecformat="j2k", reversible=True, bitspersample=12)
+    elif encoding == LOSSLESS:
+        syntax = uid.JPEGLosslessSV1
+        stream = imagecodecs.jpeg8_encode(dataset.pixel_array, lossless=True, predictor=1, bitspersample=12)
+    if encoding != NATIVE:
+        dataset.add_new("PixelData", "OB", encapsulate([bytes(stream)]))
+        dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(path, enforce_file_format=True)
