@@ -131,6 +131,17 @@ def test_members_differ_and_the_model_gives_their_mean_also_when_it_is_continued
     assert error < 0.1 * np.linalg.norm(one - other)
 
 
+def test_with_a_margin_the_picture_is_also_read_from_closer(run):
+    _, model = run("tuned", "image.margin=0.125", "loop.keep=last", "loop.tuned_share=1")
+    (tower,) = load_weights(
+        Ensemble.of(model.config.image_tower, model.folder), model.folder / "image_tower.safetensors"
+    )
+    square = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8).repeat(8, 0).repeat(8, 1)
+    closer = np.asarray(Image.fromarray(square[8:-8, 8:-8]).resize((64, 64), Image.Resampling.BILINEAR))
+    one, other = tower(torch.from_numpy(np.stack([square, closer]))).detach().numpy()
+    assert np.linalg.norm(model.encode_pictures([square]) - (one + other) / 2) < 0.1 * np.linalg.norm(one - other)
+
+
 def test_a_disk_without_room_for_the_pictures_is_refused_before_decoding(run, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path, real=shutil.disk_usage: real(path)._replace(free=1000))
     with pytest.raises(InputError, match="another disk"):

@@ -108,7 +108,18 @@ def test_a_study_shows_its_facts_and_the_index_its_values(searcher, rows, index)
 
 
 @pytest.mark.parametrize(
-    ("text", "years"), [("045Y", 45), ("018M", 1), ("003W", 0), ("6个月", 0), ("", 39), ("000Y", 39)]
+    ("text", "years"),
+    [
+        ("045Y", 45),
+        ("018M", 1),
+        ("003W", 0),
+        ("6个月", 0),
+        ("45周岁", 45),
+        ("45 male", 45),
+        ("30 months", 2),
+        ("", 39),
+        ("000Y", 39),
+    ],
 )
 def test_an_age_is_read_or_worked_out(text, years):
     assert read_age(text, date(1980, 6, 2), date(2020, 6, 1)) == years
@@ -132,6 +143,13 @@ def test_the_patient_of_the_query_is_left_out_where_it_is_known(searcher, rows, 
         (searcher.by_image(rows[1]["image"], among="image", other_patients=True, k=999), False),
     ):
         assert (ranking.patient_left_out, own.isdisjoint(hit.study_id for hit in ranking.results)) == (known, known)
+
+
+def test_an_anonymisers_placeholder_is_no_patient(model, tmp_path):
+    index_rows([{"study_id": n, "patient_id": "ANONYMOUS", "report": f"{n} nodules."} for n in "12"], model, tmp_path)
+    with Searcher(tmp_path / "index") as searcher:
+        ranking = searcher.by_study("1", among="text", other_patients=True)
+        assert (searcher.same_patient("1"), len(ranking.results), ranking.patient_left_out) == ([], 1, False)
 
 
 def test_an_image_and_a_text_both_count(index, sample):

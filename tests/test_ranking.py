@@ -1,12 +1,16 @@
 """What a radiologist expects of a few words. The model is tiny and random, so the words alone must do it."""
 
+import numpy as np
 import pytest
 
 from helpers import as_png, index_rows, sample_rows
 from radseek import Searcher
+from radseek.index.fulltext import FullText, write_full_text
 from radseek.reports import Report
 from radseek.reports.sides import parts
+from radseek.reports.terms import terms_of
 from radseek.reports.words import units
+from radseek.search.phrases import VERDICTS, Phrase
 
 REPORTS = {
     "left": "FINDINGS: Small left pleural effusion. No pneumothorax.\nIMPRESSION: Left pleural effusion.",
@@ -73,6 +77,41 @@ def test_stance_and_side_decide_the_order(searcher, among, query, expected):
     tiers = [0 if hit.match.verdict == "affirms" else 1 if hit.match.verdict.is_match else 2 for hit in hits]
     assert (tiers, [hit.score for hit in hits]) == (sorted(tiers), sorted((hit.score for hit in hits), reverse=True))
     assert all(hit.report[hit.match.start :].startswith(hit.match.sentence) for hit in hits)
+
+
+@pytest.mark.parametrize(
+    ("query", "report", "verdict"),
+    [
+        ("pleural effusion", "Trace bilateral effusions. No pneumothorax or large pleural effusion.", "partly"),
+        ("pleural effusion", "Small left effusion. No right pleural effusion.", "partly"),
+        ("pleural effusion", "Pericardial effusion. No pleural effusion.", "denies"),
+        ("pleural effusion", "No large pleural effusion.", "denies"),
+        ("pneumothorax without pleural effusion", "Pneumothorax. Small left effusion.", "contradicts"),
+        ("effusion w/o pneumothorax", "Hydropneumothorax.", "contradicts"),
+        ("effusion or pneumothorax", "Left effusion. No pneumothorax.", "affirms"),
+        ("displaced fracture", "Non-displaced fracture.", "similar"),
+        ("left pleural effusion", "Right pleural effusion causing mediastinal shift to the left.", "other side"),
+        ("left pneumonia", "Right lower lobe opacity concerning for pneumonia.", "other side"),
+        ("right lower lobe pneumonia", "RLL pneumonia.", "affirms"),
+        ("left effusion", "Small R effusion.", "other side"),
+        ("pneumonia", "Atelectasis versus pneumonia.", "doubts"),
+        ("pneumonia", "?pneumonia", "doubts"),
+        ("infarct", "No hemorrhage, acute left MCA infarct.", "affirms"),
+        ("midline shift", "There is midline shift of 5 mm.", "affirms"),
+        ("kidney stone", "Calculi in both kidneys.", "affirms"),
+        ("mass", "Massive effusion with mass effect.", "similar"),
+        ("钙化", "非钙化结节。", "similar"),
+        ("边界不清", "边界欠清晰。", "affirms"),
+        ("骨折", "骨折不明显。", "denies"),
+        ("左肾结石", "左肾可见结石。", "affirms"),
+        ("左侧骨折", "右侧双踝骨折。", "other side"),
+        ("无钙化的结节", "左叶结节，未见钙化。", "affirms"),
+        ("不伴钙化的结节", "结节，伴钙化。", "contradicts"),
+    ],
+)
+def test_what_a_report_says_of_a_query(tmp_path, query, report, verdict):
+    write_full_text(tmp_path, [(terms := terms_of(Report(report)), np.array([len(terms)]))])
+    assert VERDICTS[Phrase.of(Report(query), FullText.read(tmp_path)).judge(np.arange(1)).verdicts[0]] == verdict
 
 
 def test_a_hit_says_what_matched(searcher):

@@ -34,7 +34,7 @@ def demo(folder: Path, recipe: str, host: str, port: int) -> None:
         if not archive.exists():
             with progress_bars() as observer:
                 sample.write_sample(archive, observer=observer)
-        steps.train(corpus, model, recipe)
+        steps.train(_less_deleted(corpus, folder), model, recipe)
 
     log.info("The sample is synthetic: drawn chest phantoms, not patients. It shows the workings, not the quality.")
     query = str(archive / sample.QUERY_IMAGE), sample.QUERY_TEXT
@@ -42,7 +42,7 @@ def demo(folder: Path, recipe: str, host: str, port: int) -> None:
 
 
 def up(corpus: Corpus, folder: Path, recipe: str, host: str, port: int, *, allow_loss: bool) -> None:
-    kept = corpus.model_copy(update={"deletions": IndexFolder(folder / _INDEX).deletions})
+    kept = _less_deleted(corpus, folder)
 
     def prepare(model: Path) -> None:
         settings, studies = read_recipe(recipe), check(kept)
@@ -62,6 +62,10 @@ def up(corpus: Corpus, folder: Path, recipe: str, host: str, port: int, *, allow
         return _update(corpus, folder, prepare, allow_loss=allow_loss)
 
     _serve(update, host, port, "IMAGE.dcm", "left pleural effusion")
+
+
+def _less_deleted(corpus: Corpus, folder: Path) -> Corpus:
+    return corpus.model_copy(update={"deletions": IndexFolder(folder / _INDEX).deletions})
 
 
 def _update(corpus: Corpus, folder: Path, prepare: Callable[[Path], None], *, allow_loss: bool = False) -> Path:

@@ -30,7 +30,7 @@ class Client:
         key = key or os.environ.get("RADSEEK_API_KEY")
         self._url = url.rstrip("/")
         self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {key}"} if key else {},
+            headers={b"Authorization": f"Bearer {key.strip()}".encode()} if key else {},
             timeout=300,
             trust_env=False,  # a proxy named in the environment is meant for the internet, not for patients' data
             verify=ssl.create_default_context(),  # the system's certificates, which hold a hospital's own authority

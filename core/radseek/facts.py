@@ -8,7 +8,9 @@ from datetime import date
 from functools import lru_cache
 
 _SEXES = {"M": "M", "MALE": "M", "男": "M", "男性": "M", "F": "F", "FEMALE": "F", "女": "F", "女性": "F", "O": "O"}
-_AGE = re.compile(r"(\d{1,3})(?:\.\d+)?\s*(?:(Y|岁|$)|(M|个?月)|[WD周天日])", re.IGNORECASE)
+_AGE = re.compile(r"(\d{1,3})(?:\.\d+)?\s*(?:(Y|周?岁|$|(?:FE)?MALE)|(M(?:O\w*)?\b|个?月)|[WD周天日])", re.IGNORECASE)
+# What anonymisers write for everybody. It neither names a patient nor contradicts one.
+_NOBODY = re.compile(r"anon(?:ym(?:ous|i[sz]ed))?|unknown|removed|none|0+|x+", re.IGNORECASE)
 MAX_AGE = 125
 
 
@@ -34,6 +36,10 @@ class Facts:
             labels(*self.body_parts, *other.body_parts),
             labels(*self.views, *other.views),
         )
+
+
+def known(identifier: str) -> str:
+    return "" if _NOBODY.fullmatch(identifier) else identifier
 
 
 def label(text: str) -> str:

@@ -9,9 +9,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from radseek.corpus.row import known
 from radseek.deletions import Deletions
 from radseek.errors import DamagedError, NotFoundError
+from radseek.facts import known
 from radseek.images.decoders import Decoders
 from radseek.images.query import ImageInput, query_files
 from radseek.images.source import DiskFile
@@ -68,7 +68,7 @@ class Searcher:
             with stage("encode image"):
                 vectors, appearances = np.split(model.describe_pictures(squares), [model.dimension], 1)
             asked = question(snapshot, study := model.pool(vectors), words, side, pixels_only=chosen.pixels_only)
-            ranking = self._rank(snapshot, asked, chosen, known(files.patient_id))
+            ranking = self._rank(snapshot, asked, chosen, files.patient_id)
             unlike = self._less_deleted(snapshot).is_unlike(appearances, study)
             return ranking.model_copy(update={"pictures": pictures, "out_of_archive": unlike})
 

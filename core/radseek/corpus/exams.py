@@ -7,10 +7,10 @@ from pathlib import Path
 
 from radseek.corpus import documents
 from radseek.corpus.reasons import Skipped
-from radseek.corpus.row import Row, known
+from radseek.corpus.row import Row
 from radseek.digest import digest
 from radseek.errors import InputError
-from radseek.facts import NOTHING, Facts, labels, merged, read_age, read_day, read_sex
+from radseek.facts import NOTHING, Facts, known, labels, merged, read_age, read_day, read_sex
 from radseek.images.archives import members
 from radseek.images.header import Header, read_header
 from radseek.images.source import Source, files_in

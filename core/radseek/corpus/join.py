@@ -8,7 +8,8 @@ from typing import TypeVar
 from radseek.corpus.damage import as_number, could_be, has_any, is_rounded, split_ids
 from radseek.corpus.exams import SHARED_ID, Exam, one_person
 from radseek.corpus.kinds import agrees, clashes
-from radseek.corpus.row import Row, known
+from radseek.corpus.row import Row
+from radseek.facts import known
 from radseek.images.framing import MAX_VIEWS
 
 Item = TypeVar("Item")

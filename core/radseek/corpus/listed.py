@@ -8,9 +8,10 @@ from radseek.corpus.damage import could_be, has_any, is_rounded, split_ids
 from radseek.corpus.exams import SHARED_ID, Exam, files_at, sort_files
 from radseek.corpus.join import OTHER_PATIENT
 from radseek.corpus.reasons import Skipped
-from radseek.corpus.row import Row, known
+from radseek.corpus.row import Row
 from radseek.digest import digest
 from radseek.errors import InputError
+from radseek.facts import known
 from radseek.images.header import Header
 from radseek.images.source import Source
 

@@ -1,14 +1,10 @@
 """A row of a table, or a report's own file, as far as Radseek reads it."""
 
-import re
 from dataclasses import dataclass
 
 from radseek.corpus.damage import is_rounded
 from radseek.corpus.texts import Text
-from radseek.facts import Facts, labels, read_age, read_day, read_sex
-
-# What anonymisers write for everybody. It neither names a patient nor contradicts one.
-_NOBODY = re.compile(r"anon(?:ym(?:ous|i[sz]ed))?|unknown|removed|none|0+|x+", re.IGNORECASE)
+from radseek.facts import Facts, known, labels, read_age, read_day, read_sex
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +40,3 @@ class Row:
         accession, uid = ("" if is_rounded(each) else known(each) for each in (self.accession, self.study_uid))
         kinds = (labels(each) for each in (self.modality, self.body_part, self.view))
         return Facts(accession, uid, read_day(self.date), read_sex(self.sex), read_age(self.age), *kinds)
-
-
-def known(identifier: str) -> str:
-    return "" if _NOBODY.fullmatch(identifier) else identifier

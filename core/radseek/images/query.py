@@ -2,13 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from radseek.errors import InputError, TooLargeError
+from radseek.facts import known
 from radseek.images.archives import ZIP, ZIP_ENTRY, ZipMember, members
 from radseek.images.framing import MAX_VIEWS
 from radseek.images.header import Header, read_header
@@ -51,7 +52,7 @@ def query_files(images: Iterable[ImageInput], frames: Callable[[], int], frame: 
         chosen = thin(ordered, frames() if len(ordered) > MAX_VIEWS else MAX_VIEWS)
     chosen += [file for file, header in headers.items() if not header.is_image]  # rendering says why
     check_pictures(len(chosen))
-    patient = max(header.patient_id for header in headers.values())
+    patient = max(known(header.patient_id) for header in headers.values())
     return QueryFiles({file: places.get(file, 1) for file in chosen}, len(ordered), patient)
 
 
@@ -83,7 +84,7 @@ def _headers(images: Iterable[ImageInput]) -> dict[Source, Header]:
     return headers
 
 
-def _check_one_study(headers: Iterable[Header]) -> None:
+def _check_one_study(headers: Collection[Header]) -> None:
     """Their pictures would be pooled into one of nobody."""
     studies = defaultdict(list)
     for header in headers:
@@ -93,6 +94,8 @@ def _check_one_study(headers: Iterable[Header]) -> None:
         listed = [f"{study[:64]} ({_describe(each)})" for study, each in islice(studies.items(), _MAX_LISTED)]
         more = "; and more" * (len(studies) > _MAX_LISTED)
         raise InputError(f"The query holds {len(studies):,} studies: {'; '.join(listed)}{more}. Send one at a time.")
+    if len(patients := {known(header.patient_id) for header in headers} - {""}) > 1:
+        raise InputError(f"The query holds the images of {len(patients):,} patients. Send one study at a time.")
 
 
 def _describe(study: list[Header]) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from radseek.digest import digest
+from radseek.facts import known
 from radseek.index import arrays
 from radseek.index.arrays import Rows
 from radseek.index.store import StudyRecord
@@ -23,7 +24,7 @@ _AS_JSON = TypeAdapter(Labels)
 
 def patient_key(patient_id: str) -> int:
     """0 for nobody. Leading zeros do not count, since spreadsheets drop them."""
-    return int(digest(patient_id.lstrip("0"))[:15], 16) if patient_id else 0
+    return int(digest(patient_id.lstrip("0"))[:15], 16) if known(patient_id) else 0
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Columns:
             table.extend((item, len(record.pictures), report, record.abnormal, patient_key(record.patient_id)))
             table.extend((facts.day.toordinal() if facts.day else 0, -1 if facts.age is None else facts.age))
             labels = (facts.modalities, facts.body_parts, facts.views, (facts.sex,) * bool(facts.sex))
-            table.extend(known.setdefault(each, len(known)) for known, each in zip(codes, labels, strict=True))
+            table.extend(seen.setdefault(each, len(seen)) for seen, each in zip(codes, labels, strict=True))
         columns = np.frombuffer(table, np.int64).reshape(-1, len(_names())).T
         return cls(dict(zip(LABELLED, map(list, codes), strict=True)), *map(_narrowed, columns))
 

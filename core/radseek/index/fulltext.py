@@ -13,9 +13,10 @@ import numpy as np
 from radseek.index import arrays
 from radseek.index.arrays import Mask, Rows
 from radseek.reports import Stance
-from radseek.reports.terms import STANCES, TERM, Terms
+from radseek.reports.sides import LEFT, RIGHT
+from radseek.reports.terms import STANCES, TERM, Terms, on_side
 
-_MAX_TOGETHER = 2**15
+_MAX_TOGETHER = 2**13
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ def write_full_text(folder: Path, batches: Iterable[tuple[Terms, Rows]]) -> None
         for rows in arrays.pieces(np.arange(len(starts) - 1)):
             terms, owners = _of(arrays.load(folder / "terms.npy"), starts, rows)
             stated = terms["stance"] < STANCES[Stance.DENIED]
-            pairs = arrays.distinct(terms["term"][stated].astype(np.int64) << 31 | rows[owners[stated]])
+            names, sides, rows = terms["term"][stated].astype(np.int64), terms["side"][stated], rows[owners[stated]]
+            sided = ((on_side(names, side) << 31 | rows)[sides & side > 0] for side in (LEFT, RIGHT))
+            pairs = arrays.distinct(np.concatenate([names << 31 | rows, *sided]))
             firsts = np.flatnonzero(np.diff(pairs >> 31, prepend=-1))
             yield pairs[firsts] >> 31, np.diff(firsts, append=len(pairs)), pairs & (2**31 - 1)
 

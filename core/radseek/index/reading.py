@@ -28,11 +28,11 @@ class Reading:
         # The last wins, since the impression says it best.
         places = {statement.text: place for place, statement in enumerate(report.statements)}
         return cls(
-            digest("body", report.body),
+            digest("body", report.body, (terms := terms_of(report)).tobytes()),  # a line break may end a denial
             is_abnormal(report),
             np.array([(each.start, each.end) for each in report.sections if each.role is Role.IMPRESSION]),
             np.array([(each.start, each.end) for each in report.body_sentences for _ in each.statements]),
-            terms_of(report),
+            terms,
             np.array([places[text] for text in report.findings]),
             vectors,
         )

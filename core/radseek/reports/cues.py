@@ -40,13 +40,14 @@ CUE = _pattern(rf"""
   | (?P<doubt_before>
         \b(?:can_?not|cannot|can't|could_not|not)_{_ADVERBS}(?:excluded|ruled_out)\b
       | \b(?:is|are|remains?)_{_ADVERBS}(?:possible|suspected|questioned|questionable|equivocal|uncertain
-            |a_(?:possibility|consideration))\b
+            |a_(?:possibility|consideration)|(?:thought_|felt_)?less_likely)\b
+      | \bshould_be_(?:considered|excluded)\b | \b(?:versus|vs)\b
       | (?<=[^可])可能性?(?:较?大)?$ | 待排除?|待除外|待定 | (?:不除外|不排除|不能除外|不能排除|可疑)$ | [?？]\s*$)
   | (?P<doubt_after>
         \b(?:can_?not|cannot|can't|difficult_to|unable_to|(?:does|do)_not)_{_ADVERBS}(?:exclude|rule_out)\b
       | \b(?:possibl[ey]|probabl[ey]|likely|may|might|could|perhaps|presum(?:ed|ably)|question(?:able|ably|_of)?
             |equivocal|suspect(?:ed)?|suspici(?:ous|on)|concern(?:ing)?_for|worrisome|suggest(?:s|ing|ive|ion)?
-            |favou?r(?:s|ed)?|differential|possibility)\b
+            |favou?r(?:s|ed)?|differential|possibility|query)\b | \?(?=[a-z])
       | (?:不能|难以|无法|不)(?:完全)?(?:除外|排除) | 可能 | 考虑 | 可疑 | 疑似? | 似(?:可)?见 | 倾向)
   | (?P<ask_after>
         \b(?:(?:evaluat(?:e|ion)|assess(?:ment)?|check|screen(?:ing)?|correlat(?:e|ion))_(?:clinically_)?for
@@ -59,15 +60,16 @@ CUE = _pattern(rf"""
             (?:resolved|cleared|removed|disappeared|absent|excluded(?!_(?:on|from|in))|ruled_out|gone)\b
       | \b(?:resolved|absent|removed|negative|none|unlikely|ruled_out)\W*$
       | (?:已经?|完全|已完全|已经完全)(?:吸收|消失|消退|拔除|取出|排除|除外) | (?:消失|拔除|阴性|[(（]-[)）])$
-      | (?:未见|未探及|未发现|未再)(?:明确|明显)?(?:显示)?$ | 未显示$ | [:：]\s*无$)
+      | (?:未见|未探及|未发现|未再)(?:明确|明显)?(?:显示)?$ | 未显示$ | 不明显$ | [:：]\s*无$)
   | (?P<deny_after>
         \b(?:no|not|without|neither|nor|never|negative_for|free_(?:of|from)|clear_of|absence_of|absent|lack_of
-            |resolution_of|resolved|clearing_of|removal_of)\b | n't\b
+            |resolution_of|resolved|clearing_of|removal_of|w/o|neg_for|fail(?:s|ed)?_to_(?:show|demonstrate|reveal))\b
+      | n't\b
       | 未(?:能)?(?:见|探及|发现|显示|及|闻及|触及|示|提示) | 无(?!法)
       | 没有 | 不伴 | 不考虑 | 否认 | 不(?=大|宽|厚|扩张|增))
   | (?P<normal>
         \b(?:normal(?:ly)?|unremarkable|clear(?!_of)|intact|well[-\s](?:expanded|aerated|inflated))\b
-      | (?<=is\s)midline\b
+      | (?<=is\s)midline\b(?!_shift)
       | 正常 | 如常 | 均匀$ | 居中 | 通畅 | 锐利)
 """)
 
@@ -100,7 +102,7 @@ ABNORMAL = _pattern(r"""\b(?:than|above|below|evidence|upper_limits?|enlarged|in
 # How a statement of its own begins, as against the next item of a list.
 OPENING = _pattern(r"""\s*(?:there|the|an?|stable|unchanged|persistent|persisting|residual|new|mild(?:ly)?
     |moderate(?:ly)?|severe(?:ly)?|small|large|tiny|trace|minimal|slight(?:ly)?|increas(?:ed|ing)|worsening|normal
-    |clear)\b""")
+    |clear|acute_(?:left|right))\b""")
 # Words before a cue that say nothing themselves, or only name the organ that a Chinese clause is about.
 LEAD_IN = _pattern(r"""(?:[\s,]|(?:there|there's|this|these|it|which|is|are|was|has|have|been|and|with|the|an?
     |also|again|specifically|findings?|appearance|interval|complete|now|i|we|do|does|most)\b)*

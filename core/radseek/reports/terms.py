@@ -22,6 +22,11 @@ def hashed(term: str) -> int:
     return zlib.crc32(term.encode())
 
 
+def on_side(terms: Any, side: int) -> Any:
+    """The term under which postings list a term's uses on the left, or on the right."""
+    return terms ^ (0x3C6EF372 * side)
+
+
 def body_parts(report: Report) -> Iterator[Part]:
     """Their statements are counted through the whole body."""
     before = 0

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -11,9 +12,10 @@ Unit = tuple[str, tuple[str, ...]]
 _RUN = re.compile(r"[一-鿿]+|[^\W_一-鿿]+")
 # What gives a stance or a side, or only holds a sentence together.
 _EMPTY_CHINESE = re.compile(
-    "未能?(?:见|探及|发现|显示|及)|[可似]见|探及|显示|提示|明显|没有|不伴|考虑|可能性?大?|可疑|疑似|不除外|不排除|待排|"
+    "未能?(?:见|探及|发现|显示|及)|[可似]见|探及|显示|提示|不?明显|没有|不伴|考虑|可能性?大?|可疑|疑似|不除外|不排除|待排|"
     "[左右双两]侧|[左右双的]|无(?!回声|名|痛|菌)"
 )
+_ORGANS = "肺肝肾脾脑叶"  # words of one character
 _EMPTY = frozenset(
     """a an the of in on at to for from by with without and or nor but as is are was were be been being has have had it
     its this that these those there which who also again any no not neither never non seen noted identified present
@@ -21,7 +23,7 @@ _EMPTY = frozenset(
     left right bilateral bilaterally both side sided sides rt lt possible possibly probable probably likely may might
     could can cannot perhaps suspected suspicious suspicion concerning question questionable suggest suggests suggesting
     suggestive represent represents representing consistent compatible excluded exclude rule out evaluate absent absence
-    negative s case cases patient patients find me""".split()  # noqa: SIM905
+    negative neg query versus vs l r s case cases patient patients find me""".split()  # noqa: SIM905
 )
 # Radiology has a Latin, a Greek and an English word for most things.
 _SAME = {
@@ -63,6 +65,25 @@ _SAME = {
     "hyperexpansion": "hyperinflated",
     "hyperaerated": "hyperinflated",
     "hyperaeration": "hyperinflated",
+    "hydropneumothorax": "pneumothorax pleural effusion",
+    "nephrolithiasis": "kidney stone",
+    "cholelithiasis": "gallstone",
+    "embolism": "embolus",
+    "emboli": "embolus",
+    "ischemia": "ischemic",
+    "ischaemia": "ischemic",
+    "torn": "tear",
+    "disk": "disc",
+    "disks": "disc",
+    "lobar": "lobe",
+    "sinuses": "sinus",
+    "ventricular": "ventricle",
+    "massive": "huge",
+    "rul": "upper lobe",
+    "lul": "upper lobe",
+    "rml": "middle lobe",
+    "rll": "lower lobe",
+    "lll": "lower lobe",
     "ptx": "pneumothorax",
     "big": "enlarged",
     "copd": "chronic obstructive lung disease",
@@ -72,7 +93,12 @@ _SAME = {
     "spurs": "osteophyte",
     "spurring": "osteophyte",
 }
-_SAME_PHRASES = {
+_SAME_PHRASES: dict[re.Pattern[str], str | Callable[[re.Match[str]], str]] = {
+    # An opposite is a word of its own.
+    re.compile(r"\bnon[- ](?=[a-z])"): "non",
+    re.compile("[不欠非][甚太]?(清[晰楚]?|均匀?|规[则整]|光滑|钙化)"): lambda found: f" non{ord(found[1][0])} ",
+    re.compile(r"\bmass effect\b"): "masseffect",
+    re.compile(r"\bw/o\b"): "without",
     re.compile(r"\b(picc|jugular|subclavian|ij|central)(?: venous)? (?:line|catheter)s?\b"): r"\1 cvc",
     re.compile(r"\bpleural fluid\b|\bfluid (?:in the \w* ?pleural \w+|around the \w* ?lungs?)"): "pleural effusion",
     re.compile(r"\bair[- ]space\b"): "airspace",
@@ -82,7 +108,7 @@ _SPELLING = re.compile(r"^(?:dextro|levo|laevo)(?=scol|curv|conv)|^o(?=e[ds])|a(
 _ENDING = re.compile(
     r"""(?<=\w{4})(?:ifications?|ified|ifying|ific|osity|osities|ities|ity|ations?|ated|ating|ates?|ative|ements?|
     atous|ata|atic|asis|ases|osis|oses|otic|ulous|ular|ules?|ions?|ive|ous|ings?|ed|ies|ic|al|ar|um|us|ae|es|as
-    |(?<=thora)(?:ces|x)|(?<=r)r(?:ing|ed)|[aeiy])$|(?<=\w\w[^s])s$""",
+    |(?<=thora)(?:ces|x)|(?<=r)r(?:ing|ed)|(?<!e)y|[aei])$|(?<=\w\w[^s])s$""",
     re.VERBOSE,
 )
 
@@ -97,7 +123,8 @@ def units(text: str) -> list[Unit]:
         if "一" <= run[0] <= "鿿":
             # Chinese has no spaces, so a character counts where it has one of the same neighbours.
             pairs = list(map("".join, pairwise(run)))
-            found += [(each, tuple(pairs[max(0, at - 1) : at + 1]) or (each,)) for at, each in enumerate(run)]
+            for at, each in enumerate(run):
+                found.append((each, (each,) if each in _ORGANS or not pairs else tuple(pairs[max(0, at - 1) : at + 1])))
         elif run not in _EMPTY:
             found += [(stem, (stem,)) for stem in map(_stem, _SAME.get(run, run).split())]
     return list(dict.fromkeys(found))

@@ -1,7 +1,9 @@
 """A query of a few words, and what a report says of it: by stance, by side, and by how many of the words it has."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from radseek.index.fulltext import FullText
 from radseek.reports import Report, Role, Stance
 from radseek.reports.abnormal import finding_words
 from radseek.reports.sides import BOTH, LEFT, RIGHT
-from radseek.reports.terms import STANCES, body_parts, hashed
+from radseek.reports.terms import STANCES, body_parts, hashed, on_side
 from radseek.reports.words import units
 from radseek.results import Verdict
 from radseek.vectors import Vectors
@@ -23,6 +25,11 @@ _MAX_PARTS, _MAX_CHARACTERS = 4, 200
 _AFFIRMED, _DOUBTED, _NORMAL, _DENIED, _ASKED = STANCES.values()
 _ALL, _MOST, _SOME = 0.999, 0.6, 0.3  # of the words, by their rarity
 _OF_A_FINDING = 2.5
+_MAX_JUDGED = 4096  # of the reports that have all the words
+# "No other nodule" and "no large effusion" leave room for one.
+_QUALIFIERS = [hashed(name) for name, _ in units("other new additional further large significant")]
+_EITHER = re.compile(r"\bor\b|或", re.IGNORECASE)
+_DENIED_FIRST = re.compile(r"^((?:无(?!回声|痛|名|菌)|不伴|没有).+?)的(.+)$")  # "无钙化的结节" asks for a nodule
 _IF_DOUBTED, _IF_NORMAL, _IF_NO_SIDE = 0.7, 0.5, 0.75
 
 
@@ -52,11 +59,13 @@ class Judgement(NamedTuple):
 class Phrase:
     full_text: FullText
     wishes: list[Wish]
+    either: bool  # whether one of the findings that it asks for is enough
 
     @classmethod
     def of(cls, query: Report, full_text: FullText) -> Self | None:
         if len(query.text) > _MAX_CHARACTERS or query.read_sections[0].role is Role.FINDINGS:
             return None
+        query = Report(_DENIED_FIRST.sub(r"\2，\1", query.text)) if _DENIED_FIRST.match(query.text) else query
         parts = [(part, words) for part in body_parts(query) if (words := units(part.text))]
         wishes = []
         for part, words in parts:
@@ -70,28 +79,35 @@ class Phrase:
             rarity *= [_OF_A_FINDING if name in findings else 1 for name, _ in words]
             sides = (LEFT, RIGHT) if part.side == BOTH else (part.side,)
             wishes += [Wish(code, side, names, signs, (rarity / rarity.sum()).astype(np.float32)) for side in sides]
-        return cls(full_text, wishes) if 0 < len(parts) <= _MAX_PARTS else None
+        either = any(_EITHER.search(each.text) for each in query.statements if each.stance is not Stance.DENIED)
+        return cls(full_text, wishes, either) if 0 < len(parts) <= _MAX_PARTS else None
 
     def find(self, allowed: Mask | None, count: int) -> Iterator[Rows]:
         """So many reports that affirm it. Where there are fewer, also some that have its words, or one of them."""
-        names = {name for wish in self.wishes if wish.stance != _DENIED for name in wish.names}
-        missing, room = count, count
-        for rows in self.full_text.having_all(list(names), allowed, count) if names else []:
-            verdicts = self.judge(rows := rows.astype(np.int64)).verdicts
-            yield (affirming := rows[verdicts == AFFIRMS][:missing])
-            yield (others := rows[(verdicts > AFFIRMS) & (verdicts < DENIES)][:room])
-            if not (missing := missing - len(affirming)):
-                return
-            room -= len(others)
-        for name in sorted(names, key=lambda name: (len(self.full_text.having(name)), name))[:_MAX_PARTS]:
-            for rows in self.full_text.having_all([name], allowed, count):
-                if len(rows):
-                    yield rows[:count]
+        wanted = [wish for wish in self.wishes if wish.stance != _DENIED]
+        for wishes in [[wish] for wish in wanted] if self.either else [wanted] if wanted else []:
+            names = {name for wish in wishes for name in wish.names}
+            missing, room, judged = count, count, 0
+            sided = {on_side(name, wish.side) for wish in wishes for name in wish.names}
+            for rows in self.full_text.having_all(list(sided), allowed, count):
+                verdicts = self.judge(rows := rows.astype(np.int64)).verdicts
+                yield (affirming := rows[verdicts == AFFIRMS][:missing])
+                yield (others := rows[(verdicts > AFFIRMS) & (verdicts < DENIES)][:room])
+                missing, room, judged = missing - len(affirming), room - len(others), judged + len(rows)
+                if not missing or judged > _MAX_JUDGED + 4 * count:
                     break
+            rarest = sorted(names, key=lambda name: (len(self.full_text.having(name)), name))[:_MAX_PARTS]
+            for some in [list(names), *([name] for name in rarest)] if missing else []:
+                yield from islice(
+                    (rows[:count] for rows in self.full_text.having_all(some, allowed, count) if len(rows)), 1
+                )
 
     def judge(self, reports: Rows) -> Judgement:
         mentions, count = _Mentions(self, reports), len(reports)
         wanted = [mentions.of_wanted(wish) for wish in self.wishes if wish.stance != _DENIED]
+        if self.either and wanted:
+            best = np.argmin([each.verdicts - each.support for each in wanted], 0)
+            wanted = [Judgement(*(np.choose(best, field) for field in zip(*wanted, strict=True)))]
         denied = [mentions.of_denied(wish) for wish in self.wishes if wish.stance == _DENIED]
         agreement = np.mean([each.agreement for each in denied], 0) if denied else np.zeros(count, np.float32)
         # What a query denies need not be denied again, unless it says nothing else.
@@ -110,7 +126,8 @@ class _Mentions:
     """Each statement of these reports that has any of the query's terms, once for each side that it names."""
 
     def __init__(self, phrase: Phrase, reports: Rows) -> None:
-        self._signs = distinct(np.array([s for w in phrase.wishes for each in w.signs for s in each], np.uint32))
+        signs = [sign for wish in phrase.wishes for each in wish.signs for sign in each]
+        self._signs = distinct(np.array(signs + _QUALIFIERS, np.uint32))
         terms, owners = phrase.full_text.of(reports)
         kept = is_in(terms["term"], self._signs).nonzero()[0]
         terms, self._count = terms[kept], len(reports)
@@ -133,9 +150,12 @@ class _Mentions:
         doubted = self._best(cover * same * (stances == _DOUBTED))[0] > _ALL
         verdicts = np.where(support > _ALL, AFFIRMS, np.where(doubted, DOUBTS, SIMILAR))
         on_this_side, at_all = (self._best(cover * (firmness > 0) * each)[0] for each in (same, fit > 0))
+        qualifiers = self._signs.searchsorted([each for each in _QUALIFIERS if each not in wish.names])
+        qualified = self._has[:, qualifiers].any(1) | ((self._sides % BOTH > 0) & (not wish.side))
+        denials = (stances == _DENIED) & (fit > 0) & (~qualified | (at_all[self._owners] < _SOME))
         for verdict, mentions, unless in (
             (ASKS, (stances == _ASKED) & (fit > 0), at_all),
-            (DENIES, (stances == _DENIED) & (fit > 0), at_all),
+            (DENIES, denials, at_all),
             (OTHER_SIDE, stated & (fit == 0), on_this_side),
         ):
             against, where = self._best(cover * mentions)
@@ -148,8 +168,9 @@ class _Mentions:
         (denies, denial), (has, claim) = (
             self._best(cover * each) for each in (self._stances == _DENIED, self._stances <= _DOUBTED)
         )
-        verdicts = np.where(has > _ALL, CONTRADICTS, np.where((denies > _ALL) & (has < _SOME), AFFIRMS, SIMILAR))
-        return Judgement(verdicts, (denies - has).clip(min=0), denies - has, np.where(has > _ALL, claim, denial))
+        against = (has >= _MOST**2) & ((has > denies) | (has > _ALL))
+        verdicts = np.where(against, CONTRADICTS, np.where((denies > _ALL) & (has < _SOME), AFFIRMS, SIMILAR))
+        return Judgement(verdicts, (denies - has).clip(min=0), denies - has, np.where(against, claim, denial))
 
     def _cover(self, wish: Wish) -> Vectors:
         """How much of the wish's words each mention has."""

@@ -113,7 +113,7 @@ def _masks(columns: Columns, filters: Filters) -> Iterator[Mask]:
     if filters.abnormal_only:
         yield (columns.abnormal > 0) | (columns.reports < 0)
     if filters.exclude_patient:
-        yield ~_among(columns.patients, list(map(patient_key, filters.exclude_patient)))
+        yield ~_among(columns.patients, [key for key in map(patient_key, filters.exclude_patient) if key])
 
 
 def _among(column: Rows, values: Sequence[int]) -> Mask:

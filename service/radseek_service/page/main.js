@@ -68,6 +68,7 @@ async function search(more = false) {
   if (!more) asked = readQuery();
   if (!asked) return show((answer = null));
   showQuery();
+  find("more").hidden = true;
   fill(find("notices"), notice(say("searching")));
   document.querySelector("main").ariaBusy = true;
   try {
