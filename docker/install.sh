@@ -12,4 +12,4 @@ if [ -n "${TORCH_INDEX_URL:-}" ]; then
     # Without dependencies: that index lacks the pinned versions of most.
     pip install --constraint constraints.txt --index-url "$TORCH_INDEX_URL" --no-deps torch torchvision
 fi
-pip install --constraint constraints.txt .
+pip install --constraint constraints.txt '.[dicomweb]'

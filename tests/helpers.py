@@ -1,6 +1,10 @@
 import csv
+import ctypes
+import fcntl
 import os
 import re
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -88,6 +92,25 @@ def serving(*arguments, verify=True, **environment):
             server.wait(60)
         assert "Traceback" not in said(), said()
         assert '"stack"' not in said(), said()
+
+
+@contextmanager
+def loopback_only():
+    """For servers that cannot be told an address: a network with no other, where this user may make one."""
+    libc, network, set_flags, up = ctypes.CDLL(None), 0x40000000, 0x8914, 1
+    with Path("/proc/thread-self/ns/net").open() as usual:
+        if apart := libc.unshare(network) == 0:
+            with socket.socket() as any_socket:
+                fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up))
+        try:
+            yield
+        finally:
+            assert not apart or libc.setns(usual.fileno(), network) == 0
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
 
 
 def ending(http, started):

@@ -58,7 +58,7 @@ def test_accumulation_gives_the_gradients_of_the_whole_batch_even_with_dropout()
     def loss_of(codes):
         return both_ways(cosines(codes["image"], codes["text"]), torch.eye(12, dtype=torch.bool), 0.2).mean()
 
-    loss = backward(lambda chunk: seen.append(torch.get_rng_state()) or encode(chunk), chunks, loss_of)
+    loss = backward(lambda chunk: seen.append(torch.get_rng_state()) or encode(chunk), chunks, loss_of, "cpu")
     accumulated = [each.grad.clone() for each in network.parameters()]
     network.zero_grad()
     parts = [torch.set_rng_state(state) or encode(chunk) for state, chunk in zip(seen, chunks, strict=False)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from helpers import sample_rows, serving, slices, write_table
+from helpers import free_port, sample_rows, serving, slices, write_table
 from radseek.corpus import Corpus, Skipped
 from radseek.index.folder import IndexFolder
 from radseek_cli.sample import QUERY_IMAGE
@@ -34,6 +34,8 @@ def visit(table, model):
     settings = {
         "RADSEEK_API_KEY": KEY,
         "RADSEEK_ADMIN_KEY": ADMIN_KEY,
+        "RADSEEK_PACS_URL": f"http://127.0.0.1:{free_port()}",
+        "RADSEEK_PACS_ATTEMPTS": "1",
         "RADSEEK_VIEWER_URL": "pacs://open?a={accession}",
     }
     with serving("serve", table.parent / "index", **settings) as http, sync_playwright() as playwright:
@@ -178,3 +180,18 @@ def test_the_panel_follows_cancels_and_rolls_back_a_rebuild(page, table):
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Roll back").click()
     expect(page.locator("#archive")).to_have_text("61 studies")
+
+
+def test_a_study_is_named_in_the_pacs(page):
+    with page.expect_request("**/v1/search/pacs-to-image") as sent:
+        page.locator("#pacs").fill(" A12 ")
+        page.keyboard.press("Enter")
+    assert sent.value.post_data_json == {
+        "study": "A12",
+        "other_patients": True,
+        "show_query": True,
+        "k": 10,
+        "offset": 0,
+    }
+    expect(page.locator("#asked-title")).to_have_text("A12 in the PACS")
+    expect(page.locator("#notices")).to_contain_text("cannot be reached")

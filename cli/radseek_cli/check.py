@@ -30,7 +30,8 @@ def _listing(corpus: Corpus, out: Path | None) -> Iterator[Listener | None]:
         return
     if out.suffix.lower() != ".csv" or not out.parent.is_dir():
         raise InputError(f"--out needs the name of a .csv file in a folder that exists, not {out}.")
-    if out.exists() and any(each and each.exists() and out.samefile(each) for each in (corpus.path, corpus.reports)):
+    read = [each for each in (corpus.path, corpus.reports) if isinstance(each, Path)]
+    if out.exists() and any(each.exists() and out.samefile(each) for each in read):
         raise InputError(f"--out would overwrite {out}, which is being read. Name another file.")
     # With a byte-order mark, or Excel garbles Chinese.
     with replacing(out) as draft, draft.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:

@@ -2,15 +2,18 @@
 
 import os
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, Parameter
+from pydantic import ValidationError
 
 import radseek
 from radseek import terminal
-from radseek.errors import InputError
+from radseek.errors import InputError, describe
 from radseek.options import ImageOptions
+from radseek.pacs.address import Pacs, is_url
 
 if TYPE_CHECKING:
     from radseek.corpus import Corpus
@@ -24,7 +27,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 
-CorpusPath = Annotated[Path, Parameter(help="A folder or zip of images, or a table that lists them.")]
+CorpusPath = Annotated[str, Parameter(help="A folder or zip of images, a table that lists them, or a DICOMweb URL.")]
 ModelName = Annotated[str, Parameter(help="A folder that `radseek train` wrote, hf:NAME or open_clip:NAME.")]
 Switches = Annotated[
     list[str] | None, Parameter(name="--set", json_list=False, help="Change the recipe, as in loop.epochs=3.")
@@ -48,12 +51,29 @@ class Reading:
         list[str] | None, Parameter(json_list=False, help="Name a column that cannot be told, as in report=Befund.")
     ] = None
     encoding: Annotated[str | None, Parameter(help="Of text files that are not UTF-8, such as gb18030.")] = None
+    date_from: Annotated[date | None, Parameter(help="Of a PACS, only studies from this day on, as 2024-03-31.")] = None
+    date_to: Annotated[date | None, Parameter(help="Of a PACS, only studies up to this day.")] = None
+    modality: Annotated[list[str] | None, Parameter(json_list=False, help="Of a PACS, only this; may be repeated.")] = (
+        None
+    )
 
-    def of(self, path: Path) -> "Corpus":
+    def of(self, corpus: str) -> "Corpus":
         from radseek.corpus import Corpus
         from radseek.corpus.columns import parse_choices
 
-        return Corpus(path=path, reports=self.reports, columns=parse_choices(self.column or ()), encoding=self.encoding)
+        columns = parse_choices(self.column or ())
+        return Corpus(path=self._place(corpus), reports=self.reports, columns=columns, encoding=self.encoding)
+
+    def _place(self, corpus: str) -> Path | Pacs:
+        if is_url(corpus):
+            modality = tuple(each.strip() for given in self.modality or () for each in given.split(","))
+            try:
+                return Pacs(url=corpus, date_from=self.date_from, date_to=self.date_to, modality=modality)
+            except ValidationError as error:
+                raise InputError(describe(error.errors())) from None
+        if self.date_from or self.date_to or self.modality:
+            raise InputError("--date-from, --date-to and --modality choose among the studies of a DICOMweb URL.")
+        return Path(corpus)
 
 
 _AS_IT_COMES = Reading()
@@ -206,11 +226,12 @@ def index(
     model: ModelName,
     out: Annotated[Path, Parameter(help="The index to make or update.")],
     allow_loss: AllowLoss = False,
+    ray: Annotated[str | None, Parameter(help="Decode and encode on the Ray cluster at this address.")] = None,
 ) -> None:
     """Encode an archive into an index. Run again, it encodes only what has changed."""
     from radseek_cli import steps
 
-    steps.index(reading.of(corpus), model, out, allow_loss=allow_loss)
+    steps.index(reading.of(corpus), model, out, allow_loss=allow_loss, ray=ray)
 
 
 @app.command(sort_key=5)
@@ -244,6 +265,7 @@ def search(
         list[Path] | None, Parameter(consume_multiple=True, help="The files, folder or zip of one study.")
     ] = None,
     study: Annotated[str | None, Parameter(help="More like this study of the index.")] = None,
+    pacs_study: Annotated[str | None, Parameter(help="A study in the PACS, by UID or accession number.")] = None,
     text: Annotated[
         str | None, Parameter(allow_leading_hyphen=True, help="A report, or a few words; alone, or beside an image.")
     ] = None,
@@ -258,14 +280,18 @@ def search(
     """Rank reports for an image, or images for a text."""
     from radseek_cli.output import show_ranking
 
-    if (image and study is not None) or not (image or study is not None or text is not None):
-        raise InputError("Give either --image FILE or --study ID, or --text TEXT, which may go with one of them.")
+    if (subjects := sum(each is not None for each in (image or None, study, pacs_study))) > 1 or (
+        not subjects and text is None
+    ):
+        raise InputError("Give either --image FILE, --study ID or --pacs-study ID; or --text TEXT, alone or with one.")
     if (index is None) == (url is None):
         raise InputError("Give either --index INDEX or --url URL.")
     given = options.model_dump(exclude_defaults=True) if options else {}
     with radseek.Searcher(index) if index is not None else radseek.Client(str(url)) as searcher:
         if image:
             ranking = searcher.by_image(*image, text=text, among=among or "text", **given)
+        elif pacs_study is not None:
+            ranking = searcher.by_pacs_study(pacs_study, text=text, among=among or "text", **given)
         elif study is not None:
             ranking = searcher.by_study(study, text=text, among=among or "image", **given)
         else:

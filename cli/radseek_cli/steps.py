@@ -34,16 +34,21 @@ def train(
     if start is not None and any(switch.partition("=")[0].strip() == "start" for switch in switches):
         raise InputError("Name the model to continue once: with --from, or with --set start.")
     recipe = read_recipe(recipe_name or "quick", switches) if recipe_name or start is None else None
+    from radseek_training import processes
     from radseek_training.continuing import usual_recipe
+    from radseek_training.gradient.tune import follow_leader
     from radseek_training.train import train
 
-    model = None if start is None else open_model(start)
-    if recipe is None:
-        assert model
-        recipe = usual_recipe(model, switches)
-
-    with _listing_skipped() as skipped, progress_bars() as observer:
-        card = train(corpus, out, recipe, skipped, seed, observer, start=model, shuffle_pairs=shuffle_pairs)
+    with processes.joined():
+        if processes.rank():
+            follow_leader()
+            return None
+        model = None if start is None else open_model(start)
+        if recipe is None:
+            assert model
+            recipe = usual_recipe(model, switches)
+        with _listing_skipped() as skipped, progress_bars() as observer:
+            card = train(corpus, out, recipe, skipped, seed, observer, start=model, shuffle_pairs=shuffle_pairs)
     print(f"Trained on {card.studies:,} studies with {card.pictures:,} images; the model is in {out}.")
     return card.validation
 
@@ -93,14 +98,16 @@ def ablate(
     print("\n".join(trial.model_dump_json() for trial in trials) if as_json else show_trials(trials))
 
 
-def index(corpus: Corpus, model_name: str, out: Path, *, allow_loss: bool = False) -> None:
+def index(corpus: Corpus, model_name: str, out: Path, *, allow_loss: bool = False, ray: str | None = None) -> None:
     from radseek.index.folder import IndexFolder
     from radseek_indexer.build import build_index
+    from radseek_indexer.cluster import Cluster
 
     model = open_model(model_name)
-    log.info("Indexing with the towers on %s.", model.runtime)
+    folder, cluster = IndexFolder(out.absolute()), None if ray is None else Cluster(ray, model)
+    log.info("Indexing with the towers on %s.", cluster or model.runtime)
     with _listing_skipped(Skipped.account) as skipped, progress_bars() as observer:
-        built = build_index(corpus, model, IndexFolder(out.absolute()), skipped, observer, allow_loss=allow_loss)
+        built = build_index(corpus, model, folder, skipped, observer, allow_loss=allow_loss, encoder=cluster)
     counts = f"{built.studies:,} studies, with {built.images:,} images and {built.reports:,} reports"
     print(f"Indexed {counts}; skipped {skipped.counts.total():,}. The index is in {out}.")
 

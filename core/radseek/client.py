@@ -63,6 +63,14 @@ class Client:
         ]
         return ranking.model_copy(update={"pictures": pictures})
 
+    def by_pacs_study(
+        self, study: str, *, text: str | None = None, among: Side | str = Side.REPORTS, **options: Any
+    ) -> Ranking:
+        side, chosen = checked(ImageOptions, among, options)
+        return self._ask(
+            _RANKING, "POST", f"search/pacs-to-{side}", json={"study": study, "text": text, **_given(chosen)}
+        )
+
     def by_text(self, text: str, *, among: Side | str = Side.IMAGES, **options: Any) -> Ranking:
         side, chosen = checked(Options, among, options)
         return self._ask(_RANKING, "POST", f"search/text-to-{side}", json={"text": text, **_given(chosen)})

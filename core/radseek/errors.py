@@ -36,6 +36,10 @@ class UnavailableError(RadseekError):
     """The machine cannot do this now, but may soon."""
 
 
+class PacsError(UnavailableError):
+    """The PACS is down, refuses, or cannot be trusted to list all that it has. No file is to blame."""
+
+
 class DamagedError(RadseekError):
     """A file that Radseek wrote is not as it was."""
 

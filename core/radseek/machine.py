@@ -19,6 +19,8 @@ def processors() -> int:
     """Those that this process may use; in a container with a quota, as many as that pays for."""
     present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quota = _limit("cpu.max") or _limit("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    if (given := os.environ.get("RADSEEK_PROCESSORS", "")).isdecimal():
+        present = max(1, min(present, int(given)))
     return min(present, math.ceil(quota[0] / quota[1])) if quota else present
 
 

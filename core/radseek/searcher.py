@@ -74,6 +74,15 @@ class Searcher:
 
         return self._answer(search)
 
+    def by_pacs_study(
+        self, study: str, *, text: str | None = None, among: Side | str = Side.REPORTS, **options: Any
+    ) -> Ranking:
+        """As `by_image`, for the study with this UID or accession number in the PACS that RADSEEK_PACS_URL names."""
+        from radseek.pacs.study import named_study
+
+        checked(ImageOptions, among, options)
+        return self.by_image(*named_study(study), text=text, among=among, **options)
+
     def by_text(self, text: str, *, among: Side | str = Side.IMAGES, **options: Any) -> Ranking:
         """Rank studies for a report, or for a few words."""
         (side, chosen), words = checked(Options, among, options), Report(text)

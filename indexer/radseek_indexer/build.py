@@ -23,6 +23,7 @@ from radseek.model import Model
 from radseek.progress import Observer, batched, track, unobserved
 from radseek_indexer.derive import derive
 from radseek_indexer.encode import encode_images, encode_reports
+from radseek_indexer.encoder import Encoder, LocalEncoder
 from radseek_indexer.loss import check_loss, reasons
 
 log = logging.getLogger("radseek.indexer")
@@ -36,6 +37,7 @@ class _Order:
     previous: Listing | None
     allow_loss: bool
     job: str | None = None
+    encoder: Encoder | None = None
 
 
 def build_index(
@@ -46,12 +48,14 @@ def build_index(
     observer: Observer = unobserved,
     *,
     allow_loss: bool = False,
+    encoder: Encoder | None = None,
 ) -> Manifest:
     """Publish a generation that holds the corpus. On any failure, the current one stays current."""
     fresh = not folder.path.exists()
     with folder.building(), folder.writing():
         try:
-            return _build(_Order(corpus, model, folder.newest_listing(), allow_loss), folder, skipped, observer)
+            order = _Order(corpus, model, folder.newest_listing(), allow_loss, encoder=encoder)
+            return _build(order, folder, skipped, observer)
         except InputError:
             if fresh:
                 shutil.rmtree(folder.path, ignore_errors=True)
@@ -70,11 +74,11 @@ def rebuild_index(
 
 def _build(order: _Order, folder: IndexFolder, skipped: Skipped, observer: Observer) -> Manifest:
     previous, model = order.previous, order.model
-    studies = _read(order, folder, skipped, observer)
     with Store(folder.store, create=True) as store:
+        studies = _read(order, folder, store, skipped, observer)
         # Where every generation is damaged, the store still knows what the index had.
         had = previous.columns.items if previous else np.array(store.items() if folder.exists() else [], np.int64)
-        if not (columns := Columns.of(_store(studies, model, store, skipped, observer))):
+        if not (columns := Columns.of(_store(studies, order, store, skipped, observer))):
             raise InputError(
                 f"The corpus {order.corpus.path} has no usable image or report (skipped: {reasons(skipped)}). "
                 "Nothing was changed."
@@ -94,25 +98,30 @@ def _build(order: _Order, folder: IndexFolder, skipped: Skipped, observer: Obser
     return manifest
 
 
-def _read(order: _Order, folder: IndexFolder, skipped: Skipped, observer: Observer) -> list[Study]:
+def _read(order: _Order, folder: IndexFolder, store: Store, skipped: Skipped, observer: Observer) -> list[Study]:
     with spooling(folder.path):
-        studies = order.corpus.model_copy(update={"deletions": folder.deletions}).read(skipped, observer=observer)
+        corpus = order.corpus.model_copy(update={"deletions": folder.deletions})
+        studies = corpus.read(skipped, observer=observer, recall=store.notes)
     return [replace(study, images=tuple(key_files(study.images, order.model.framing.frames))) for study in studies]
 
 
 def _store(
-    studies: Sequence[Study], model: Model, store: Store, skipped: Skipped, observer: Observer
+    studies: Sequence[Study], order: _Order, store: Store, skipped: Skipped, observer: Observer
 ) -> Iterator[tuple[int, StudyRecord]]:
     """Each usable study's item and record; first those that have pictures."""
-    pictures = encode_images((file for study in studies for file in study.images), model, store, skipped, observer)
+    model, encoder = order.model.fingerprint, order.encoder or LocalEncoder(order.model)
+    files = (file for study in studies for file in study.images)
+    pictures = encode_images(files, model, encoder, store, skipped, observer)
     marks = Marks(mark for study in studies for mark in study.marks())
     shown = [study for study in studies if any(file in pictures for file in study.images)]
     shown += [study for study in studies if study.words and not any(file in pictures for file in study.images)]
-    for batch in batched(track(shown, len(shown), "Encoding reports", observer), _WRITTEN_TOGETHER):
-        texts = [study.text for study in batch]
-        bodies, records = encode_reports(filter(None, texts), model, store), []
-        for study, text in zip(batch, texts, strict=True):
-            body, abnormal = bodies[report] if (report := digest(text) if text else None) else (None, False)
+    texts = ([text for study in batch if (text := study.text)] for batch in batched(shown, _WRITTEN_TOGETHER))
+    batches = batched(track(shown, len(shown), "Encoding reports", observer), _WRITTEN_TOGETHER)
+    for batch, bodies in zip(batches, encode_reports(texts, model, encoder, store), strict=True):
+        records = []
+        for study in batch:
+            report = digest(text) if (text := study.text) else None
+            body, abnormal = bodies[report] if report else (None, False)
             records.append(
                 StudyRecord(
                     study_id=study.id,
@@ -125,4 +134,6 @@ def _store(
                     facts=study.facts,
                 )
             )
-        yield from zip(store.add_studies(records), records, strict=True)
+        items = store.add_studies(records)
+        store.add_notes({item: study.notes for item, study in zip(items, batch, strict=True) if study.notes})
+        yield from zip(items, records, strict=True)

@@ -14,7 +14,7 @@ from python_multipart.multipart import parse_options_header
 
 from radseek.errors import InputError, TooLargeError, describe
 from radseek.images.source import MemoryFile
-from radseek.options import Options, StudyOptions
+from radseek.options import ImageOptions, Options, StudyOptions
 from radseek.reports import MAX_CHARACTERS
 from radseek_service.settings import Settings
 
@@ -35,6 +35,11 @@ class TextQuery(Options):
 
 class StudyQuery(StudyOptions):
     study_id: str = Field(description="A study of the index.")
+    text: str | None = Field(None, description="What the hits should also show.")
+
+
+class PacsQuery(ImageOptions):
+    study: str = Field(description="The UID or accession number of a study in the PACS.")
     text: str | None = Field(None, description="What the hits should also show.")
 
 

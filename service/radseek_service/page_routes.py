@@ -6,6 +6,8 @@ from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
+from radseek.environment import from_environment
+from radseek.pacs.settings import PacsSettings
 from radseek_service.auth import may_search
 from radseek_service.context import Context
 
@@ -21,6 +23,7 @@ router = APIRouter(tags=["page"])
 
 class PageSettings(BaseModel):
     viewer_url: str | None = Field(description="RADSEEK_VIEWER_URL.")
+    pacs: bool = Field(description="Whether a query may name a study in a PACS.")
 
 
 @router.get("/", include_in_schema=False)
@@ -38,4 +41,4 @@ async def page_file(name: str) -> FileResponse:
 @router.get("/v1/page", dependencies=[Depends(may_search)])
 async def page_settings(service: Context) -> PageSettings:
     """What the page needs to know of this service."""
-    return PageSettings(viewer_url=service.settings.viewer_url)
+    return PageSettings(viewer_url=service.settings.viewer_url, pacs=bool(from_environment(PacsSettings).url))

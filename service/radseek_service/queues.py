@@ -104,6 +104,7 @@ class Queues:
     def __init__(self, settings: Settings) -> None:
         # Enough at once to keep the decoders busy and to fill the towers' batches.
         self.images = Queue("images", max(32 if has_gpu() else 8, 2 * processors()), settings)
+        self.pacs = Queue("pacs", 4, settings)
         self.texts = Queue("texts", 16, settings)
         self.lookups = Queue("lookups", 4, settings)
 

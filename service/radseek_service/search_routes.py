@@ -60,6 +60,9 @@ _TEXT_BODY = _body(
 _STUDY_BODY = _body(
     {"application/json": {"schema": bodies.StudyQuery.model_json_schema(), "example": {"study_id": "0012", "k": 5}}}
 )
+_PACS_BODY = _body(
+    {"application/json": {"schema": bodies.PacsQuery.model_json_schema(), "example": {"study": "0012", "k": 5}}}
+)
 
 
 async def _by_image(request: Request, options: ImageOptions, service: Context, among: Side) -> Ranking:
@@ -95,6 +98,17 @@ async def _by_study(request: Request, service: Context, among: Side) -> Ranking:
             return _seen(ranking, f"study-to-{among}", service, like=query.study_id)
 
         return await service.queues.texts.run(request, search)
+
+
+async def _by_pacs_study(request: Request, service: Context, among: Side) -> Ranking:
+    with service.queues.pacs.place():
+        query = await bodies.read_options(request, bodies.PacsQuery, service.settings)
+
+        def search() -> Ranking:
+            ranking = service.searcher.by_pacs_study(among=among, **vars(query))
+            return _seen(ranking, f"pacs-to-{among}", service, like=query.study)
+
+        return await service.queues.pacs.run(request, search)
 
 
 def _seen(ranking: Ranking, action: str, service: Context, **particulars: str) -> Ranking:
@@ -148,6 +162,18 @@ async def study_to_image(request: Request, service: Context) -> Ranking:
 async def study_to_text(request: Request, service: Context) -> Ranking:
     """The other studies, ranked by how well their report fits this one's images."""
     return await _by_study(request, service, Side.REPORTS)
+
+
+@router.post("/search/pacs-to-text", openapi_extra=_PACS_BODY)
+async def pacs_to_text(request: Request, service: Context) -> Ranking:
+    """As image-to-text, for a study in the PACS that RADSEEK_PACS_URL names."""
+    return await _by_pacs_study(request, service, Side.REPORTS)
+
+
+@router.post("/search/pacs-to-image", openapi_extra=_PACS_BODY)
+async def pacs_to_image(request: Request, service: Context) -> Ranking:
+    """As image-to-image, for a study in that PACS."""
+    return await _by_pacs_study(request, service, Side.IMAGES)
 
 
 @router.get("/same-patient")

@@ -13,12 +13,13 @@ from pydantic import (
     FilePath,
     PositiveInt,
     SecretStr,
-    ValidationError,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from radseek.environment import from_environment
 from radseek.errors import InputError
 from radseek.machine import memory_limit
+from radseek.pacs.settings import PacsSettings
 
 
 def _split(folders: str | tuple[Path, ...]) -> object:
@@ -60,8 +61,5 @@ class Settings(BaseSettings):
 
 
 def read_settings() -> Settings:
-    try:
-        return Settings()
-    except ValidationError as error:
-        problems = (f"RADSEEK_{str(each['loc'][0]).upper()}: {each['msg']}." for each in error.errors())
-        raise InputError(" ".join(problems)) from error
+    from_environment(PacsSettings)  # a mistake there shows now, not at the first query
+    return from_environment(Settings)

@@ -14,6 +14,7 @@ from radseek.errors import InputError
 from radseek.model import Model, config, open_model
 from radseek.model.fitted import FittedSpace
 from radseek.progress import Observer, unobserved
+from radseek_training import processes
 from radseek_training.card import Card
 from radseek_training.closed_form.fit import Fitted, fit, refit
 from radseek_training.continuing import check_continues
@@ -49,6 +50,7 @@ def train(
     must score as chance does.
     """
     _check_destination(out := out.resolve())
+    recipe = _shared_out(recipe, processes.count())
     studies = read_pairs(corpus, ("train", "val"), skipped)
     data = TrainingSet(_training_studies(studies, recipe, seed, shuffle_pairs), skipped, seed, observer)
     check_enough(data.studies, "an image")
@@ -94,6 +96,17 @@ def train(
     if card.studies < _FEW_PAIRS:
         log.warning("%d pairs are too few to learn much from. Useful rankings take a thousand or more.", card.studies)
     return card
+
+
+def _shared_out(recipe: Recipe, count: int) -> Recipe:
+    """Each process takes what one would, so the contrastive batch is so many times as large."""
+    if count == 1:
+        return recipe
+    if not recipe.loop:
+        raise InputError("The recipe has no [loop], so there are no steps to share. Run it in one process.")
+    loop = recipe.loop.model_copy(update={"accumulation": recipe.loop.accumulation * count})
+    log.info("Training in %d processes, on batches of %d studies.", count, loop.batch * loop.accumulation)
+    return recipe.model_copy(update={"loop": loop})
 
 
 def _closed_form(

@@ -75,7 +75,7 @@ def sort_files(files: Iterable[Source], reports: list[Row], skipped: Skipped) ->
             skipped.add(file.locator, str(error))
 
 
-def group_by_header(images: Iterable[tuple[Source, Header]], root: Path) -> list[Exam]:
+def group_by_header(images: Iterable[tuple[Source, Header]], root: object) -> list[Exam]:
     """A file with no UID or accession number stands alone."""
     exams: dict[tuple[str, str], Exam] = {}
     for file, header in images:

@@ -3,12 +3,20 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from radseek.corpus.texts import Text
 from radseek.digest import digest
 from radseek.facts import NOTHING, Facts
 from radseek.images.source import Source
 from radseek.marks import mark
+
+
+class Notes(NamedTuple):
+    """What spares the next build from reading a study in a PACS again."""
+
+    key: str
+    data: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +31,7 @@ class Study:
     labels: frozenset[str] = frozenset()  # for evaluation alone
     other_ids: tuple[str, ...] = ()  # its UID and accession numbers; where it has no id of any kind, its first file
     facts: Facts = NOTHING
+    notes: Notes | None = None
 
     @property
     def text(self) -> str | None:

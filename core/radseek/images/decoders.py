@@ -9,9 +9,7 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -21,14 +19,16 @@ from queue import Queue
 from typing import Any, Self, TypeVar
 
 from radseek.errors import InputError, TooLargeError, UnavailableError
-from radseek.images.source import DiskFile, MemoryFile, Source
+from radseek.images.source import DiskFile, MemoryFile, Source, is_remote
 from radseek.machine import be_expendable, decoder_count, keep_freed_memory, limit_memory
+from radseek.parallel import in_threads
 
 Result = TypeVar("Result")
 TIMEOUT_SECONDS = 120
 MAX_MEMORY = 6 * 2**30  # room for the largest file, a copy of it, and its frame
 _START_SECONDS = 300
 _MAX_SPARE_BYTES = 2**25
+_FETCHING = 4  # threads that may wait for a PACS while every worker is busy
 
 
 class Decoders:
@@ -38,7 +38,6 @@ class Decoders:
         self._workers, self._idle = [_Worker(timeout) for _ in range(workers)], Queue[_Worker]()
         for worker in self._workers:
             self._idle.put(worker)
-        self._threads = ThreadPoolExecutor(workers)
 
     @classmethod
     def for_files(cls, count: int) -> Self:
@@ -49,7 +48,6 @@ class Decoders:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in self._workers:
             worker.close()
 
@@ -59,6 +57,8 @@ class Decoders:
         return sum(worker.failures for worker in self._workers)
 
     def run(self, job: Callable[..., Result], source: Source, *arguments: object) -> Result:
+        if is_remote(source):  # here, so that a slow network is not taken for a hanging codec
+            source = MemoryFile(source.locator, source.read())
         worker = self._idle.get()
         try:
             result: Result = worker.run(job, source, arguments)
@@ -70,19 +70,14 @@ class Decoders:
         self, job: Callable[..., Result], sources: Iterable[Source], *arguments: object
     ) -> Iterator[Result | InputError]:
         """Each source's result or the reason for having none, in order, with a bounded number decoded ahead."""
-        pending: deque[Future[Result]] = deque()
-        for source in sources:
-            pending.append(self._threads.submit(self.run, job, source, *arguments))
-            if len(pending) > 32 + 4 * len(self._workers):
-                yield _outcome(pending.popleft())
-        yield from map(_outcome, pending)
 
+        def outcome(source: Source) -> Result | InputError:
+            try:
+                return self.run(job, source, *arguments)
+            except InputError as error:
+                return error
 
-def _outcome(future: Future[Result]) -> Result | InputError:
-    try:
-        return future.result()
-    except InputError as error:
-        return error
+        return in_threads(outcome, sources, len(self._workers) + _FETCHING, 32 + 4 * len(self._workers))
 
 
 class _Worker:

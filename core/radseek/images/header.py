@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from radseek.errors import InputError
 from radseek.images.dicom import check_is_picture, is_dicom, number, numbers, read_dataset_lazily, sop_class
 from radseek.images.raster import JPEG, PNG
-from radseek.images.source import Source
+from radseek.images.source import Source, is_remote
 from radseek.stages import checkpoint
 
 _KEYWORDS = {
@@ -55,6 +55,7 @@ class Header:
     age: str = ""
     born: str = ""
     position: float = 0  # along the slice normal, or else the instance number
+    frames: int = 1
 
     @property
     def is_image(self) -> bool:
@@ -64,12 +65,14 @@ class Header:
 def read_header(source: Source) -> Header:
     """It reads no pixel, and raises nothing about the file."""
     checkpoint()
+    if is_remote(source):
+        return source.header
     try:
         with source.open() as file:
             if not is_dicom(start := file.read(256)):
                 return Header("" if start.startswith((PNG, JPEG)) else why_no_image(start))
             file.seek(0)
-            return _describe(read_dataset_lazily(file, stop_before_pixels=True))
+            return describe(read_dataset_lazily(file, stop_before_pixels=True))
     except InputError as error:
         return Header(str(error))
     except Exception:  # the parser raises nearly every type on damaged data
@@ -85,7 +88,7 @@ def why_no_image(start: bytes) -> str:
     return f"The file is not DICOM, PNG or JPEG{found}."
 
 
-def _describe(dataset: Dataset) -> Header:
+def describe(dataset: Dataset) -> Header:
     texts = {name: str(dataset.get(keyword) or "").strip() for name, keyword in _KEYWORDS.items()}
     kind, problem = sop_class(dataset), ""
     try:
@@ -100,6 +103,7 @@ def _describe(dataset: Dataset) -> Header:
         is_report=kind in (*_REPORTS, uid.EncapsulatedPDFStorage),
         is_aside=bool(_ASIDE.intersection([types] if isinstance(types, str) else types)) or (captured and screen),
         position=_position(dataset),
+        frames=max(1, int(number(dataset, "NumberOfFrames") or 1)),
         **texts,
     )
 

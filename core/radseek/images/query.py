@@ -7,17 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from radseek.errors import InputError, TooLargeError
 from radseek.facts import known
 from radseek.images.archives import ZIP, ZIP_ENTRY, ZipMember, members
 from radseek.images.framing import MAX_VIEWS
 from radseek.images.header import Header, read_header
-from radseek.images.series import chosen_frame, in_order, thin
-from radseek.images.source import MemoryFile, Source, files_in
+from radseek.images.series import chosen_frame, in_order, needed_of, thin
+from radseek.images.source import MemoryFile, RemoteFile, Source, files_in, is_remote
 from radseek.stages import stage
 
-ImageInput = str | os.PathLike[str] | bytes | MemoryFile
+ImageInput = str | os.PathLike[str] | bytes | MemoryFile | RemoteFile
 MAX_ZIPPED_FILES, MAX_UNPACKED_BYTES = 20_000, 8 * 2**30
 MAX_UPLOADED_MEMBER_BYTES, MAX_PICTURES = 2**29, 1000
 _MAX_LISTED = 20
@@ -53,7 +54,9 @@ def query_files(images: Iterable[ImageInput], frames: Callable[[], int], frame: 
     chosen += [file for file, header in headers.items() if not header.is_image]  # rendering says why
     check_pictures(len(chosen))
     patient = max(known(header.patient_id) for header in headers.values())
-    return QueryFiles({file: places.get(file, 1) for file in chosen}, len(ordered), patient)
+    within = frame if len(ordered) == 1 else None
+    needed = {needed_of(file, frames(), within) if is_remote(file) else file: places.get(file, 1) for file in chosen}
+    return QueryFiles(needed, len(ordered), patient)
 
 
 def check_pictures(count: int) -> None:
@@ -69,9 +72,11 @@ def _headers(images: Iterable[ImageInput]) -> dict[Source, Header]:
             given.append(MemoryFile(f"image {number}", image))
         elif isinstance(image, MemoryFile):  # a browser names a folder's files by their paths
             (found if "/" in image.locator and not image.data.startswith(ZIP) else given).append(image)
+        elif is_remote(image):
+            found.append(image)
         else:
-            for file in files_in(Path(image)):
-                (given if file.path == Path(image) else found).append(file)
+            for file in files_in(path := Path(cast(str, image))):
+                (given if file.path == path else found).append(file)
     sources, zipped = list[Source](), list[ZipMember]()
     for source in given:
         zipped += (held := _unzip(source))

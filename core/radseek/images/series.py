@@ -8,7 +8,7 @@ from radseek.errors import InputError
 from radseek.images.dicom import open_image
 from radseek.images.framing import KEY_FRAMES, MAX_VIEWS
 from radseek.images.header import Header, read_header
-from radseek.images.source import Source
+from radseek.images.source import Source, is_remote
 from radseek.stages import checkpoint
 
 # Files that name no series, such as PNGs, may be slices or separate views, so more of them are kept.
@@ -35,9 +35,18 @@ def key_files(files: Sequence[Source], frames: int = KEY_FRAMES) -> list[Source]
     that rendering can say why each is of no use.
     """
     if len(files) == 1:
-        return list(files)
+        return [needed_of(files[0], frames)]
     headers = {file: read_header(file) for file in files}
-    return thin(in_order(headers), frames) + [file for file, header in headers.items() if not header.is_image]
+    chosen = [needed_of(file, frames) for file in thin(in_order(headers), frames)]
+    return chosen + [file for file, header in headers.items() if not header.is_image]
+
+
+def needed_of(file: Source, frames: int, frame: int | None = None) -> Source:
+    """Of a remote file, only its key frames; or the one that is chosen."""
+    if not is_remote(file):
+        return file
+    count = file.header.frames
+    return file.only([chosen_frame(frame, count)] if frame else key_frames(count, frames))
 
 
 def in_order(headers: Mapping[Source, Header]) -> dict[Source, Header]:

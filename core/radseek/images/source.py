@@ -1,12 +1,16 @@
 """An image file, wherever it is kept: a locator, a version stamp and a way to open its bytes."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import TYPE_CHECKING, BinaryIO, Protocol, Self, TypeGuard
 
 from radseek.errors import InputError, TooLargeError
+
+if TYPE_CHECKING:
+    from radseek.images.header import Header
 
 MAX_FILE_BYTES = 2**31
 _OWN_FILES = frozenset({"radseek.json", "store.sqlite"})
@@ -27,6 +31,20 @@ class Source(Protocol):
     def open(self) -> BinaryIO: ...
 
     def read(self) -> bytes: ...
+
+
+class RemoteFile(Source, Protocol):
+    """One that is costly to read, and whose header is known."""
+
+    @property
+    def header(self) -> "Header": ...
+
+    def only(self, frames: Sequence[int]) -> Self:
+        """The same file, of which no other frames need be fetched."""
+
+
+def is_remote(source: object) -> TypeGuard[RemoteFile]:
+    return hasattr(source, "header")
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel
 
+from radseek.corpus.study import Notes
 from radseek.deletions import Deletions
 from radseek.digest import digest
 from radseek.errors import RadseekError
@@ -37,6 +38,8 @@ CREATE TRIGGER IF NOT EXISTS marking AFTER INSERT ON studies BEGIN
     INSERT INTO marks SELECT value, new.item FROM json_each(new.record, '$.marks');
 END;
 CREATE TABLE IF NOT EXISTS files (model TEXT, key TEXT, version TEXT, pictures TEXT, UNIQUE (model, key));
+CREATE TABLE IF NOT EXISTS notes (item INTEGER UNIQUE, key TEXT, data BLOB);
+CREATE INDEX IF NOT EXISTS notes_by_key ON notes (key);
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _READING = "body, abnormal, impressions, sentences, terms, findings, vectors"
@@ -46,6 +49,7 @@ SELECT part.value, ?1 FROM json_each(?2) AS kept JOIN studies ON item = kept.val
 WHERE part.path = '$.pictures' OR part.fullkey IN ('$.report', '$.body')
 """
 _UNUSED = "key NOT NULL AND NOT EXISTS (SELECT 1 FROM temp.live WHERE live.key = old.key"
+_NO_NOTES = "item = NULL, key = NULL, data = NULL"
 # Deleting a row makes SQLite move its neighbours between pages, which leaves copies of them that not even
 # secure_delete reaches. So patients' data is only ever appended, and emptied where it lies.
 # Each table's rows imply those of the next, so this order is safe to interrupt.
@@ -62,6 +66,7 @@ _CLEARING = {
     "vectors": (f"{_UNUSED} AND live.model = old.model)", "UPDATE vectors SET model = NULL, key = NULL, vector = NULL"),
     "pictures": (f"{_UNUSED})", "UPDATE pictures SET key = NULL, thumbnail = NULL"),
     "reports": (f"{_UNUSED})", "UPDATE reports SET key = NULL, text = NULL"),
+    "notes": ("key NOT NULL AND item NOT IN temp.kept", f"UPDATE notes SET {_NO_NOTES}"),
     "studies": (
         "key NOT NULL AND item NOT IN temp.kept",
         "UPDATE studies SET key = NULL, study_id = NULL, record = NULL",
@@ -172,6 +177,16 @@ class Store:
         query = f"SELECT key, version, pictures FROM files WHERE model = ? AND key {_AMONG}"
         rows = self._select(query, model, _list(versions))
         return {key: json.loads(pictures) for key, version, pictures in rows if version == versions[key]}
+
+    def notes(self, key: str) -> bytes | None:
+        rows = self._select("SELECT data FROM notes WHERE key = ? ORDER BY rowid DESC LIMIT 1", key)
+        return bytes(rows[0][0]) if rows else None
+
+    def add_notes(self, notes: Mapping[int, Notes]) -> None:
+        """By item."""
+        rows = [(item, *each) for item, each in notes.items()]
+        self._write(f"UPDATE notes SET {_NO_NOTES} WHERE item = ? AND (key, data) != (?, ?)", rows)
+        self._write("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", rows)
 
     def add_vectors(self, model: str, vectors: Mapping[str, Vectors]) -> None:
         rows = [(model, key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]

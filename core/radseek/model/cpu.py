@@ -64,7 +64,7 @@ class CompiledTower:
             if len(items) < max(2, _streams()):
                 return np.concatenate([self._together.infer(item)[0] for item in items])
             outputs: dict[int, Vectors] = {}
-            self._apart.set_callback(lambda request, place: outputs.update({place: request.results[0]}))
+            self._apart.set_callback(lambda done, place: outputs.update({place: done.get_output_tensor().data.copy()}))
             for place, item in enumerate(items):
                 self._apart.start_async(item, place)
             self._apart.wait_all()

@@ -96,9 +96,13 @@ class Model:
             self.encode_pictures([np.zeros((self.framing.side, self.framing.side, 3), np.uint8)] * count)
             self.encode_reports([Report("Small left pleural effusion.")] * count)
 
+    @property
+    def files(self) -> list[str]:
+        """The model's own, and nothing else that lies in its folder."""
+        return [CONFIG, *self.config.checksums]
+
     def copy_to(self, folder: Path) -> None:
-        """The model's own files, and nothing else that lies in its folder."""
-        for name in (CONFIG, *self.config.checksums):
+        for name in self.files:
             (folder / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(self.folder / name, folder / name)
 

@@ -11,7 +11,7 @@ from radseek.index.arrays import Rows, distinct
 from radseek.index.nearest import Selection
 from radseek.query import Found, Query, sharpen
 from radseek.search.phrases import AFFIRMS, DENIES, SIMILAR, Judgement, Phrase
-from radseek.search.scope import Scope
+from radseek.search.scope import Reach
 from radseek.vectors import Vectors
 
 BY_PIXELS = -1  # in place of a verdict
@@ -37,15 +37,15 @@ class Question:
         return self.reports is not None and bool(self.images or self.phrase)
 
 
-def page(question: Question, scope: Scope, start: int, end: int) -> Places:
+def page(question: Question, reach: Reach, start: int, end: int) -> Places:
     """With `question.images` the rows are studies, and without it reports."""
-    rank: Callable[[Question, Scope, int, int], Places] = _studies if question.images else _reports
+    rank: Callable[[Question, Reach, int, int], Places] = _studies if question.images else _reports
     places = np.zeros(0, _PLACE)
     for k in _STRETCHES:
-        found = rank(question, scope, k, depth := 3 * k if question.is_mixed else k)
+        found = rank(question, reach, k, depth := 3 * k if question.is_mixed else k)
         # Where many of the nearest deny the query, those that are silent lie deeper.
         while (found["verdict"][:k] >= DENIES).any() and depth <= len(found) and depth < _MAX_DEPTH:
-            found = rank(question, scope, k, depth := 4 * depth)
+            found = rank(question, reach, k, depth := 4 * depth)
         places = (
             np.concatenate([places, found[~np.isin(found["row"], places["row"])]])[:k] if len(places) else found[:k]
         )
@@ -55,22 +55,23 @@ def page(question: Question, scope: Scope, start: int, end: int) -> Places:
     return places[start:end]
 
 
-def _reports(question: Question, scope: Scope, k: int, depth: int) -> Places:
+def _reports(question: Question, reach: Reach, k: int, depth: int) -> Places:
     assert question.reports is not None
-    rows = _likely_reports(question, scope, scope.reports, k, depth)
-    likeness = scope.generation.reports.scores(question.reports, rows)
+    rows = _likely_reports(question, reach, reach.scope.reports, k, depth)
+    rows = rows[reach.studies_with(rows, 1)[1]] if len(reach.without) else rows
+    likeness = reach.scope.generation.reports.scores(question.reports, rows)
     return _in_order(rows, likeness, question.phrase.judge(rows) if question.phrase else None)
 
 
-def _studies(question: Question, scope: Scope, k: int, depth: int) -> Places:
+def _studies(question: Question, reach: Reach, k: int, depth: int) -> Places:
     assert question.images
-    generation, columns = scope.generation, scope.generation.columns
-    by_pixels = _by_pixels(question.images.best(lambda vector: generation.images.search(vector, depth, scope.images)))
+    scope, generation, columns = reach.scope, reach.scope.generation, reach.scope.generation.columns
+    by_pixels = _by_pixels(question.images.best(lambda vector: reach.nearest_images(vector, depth)))
     if question.reports is None or not scope.reports_with_images.count:
         return by_pixels[:depth]
-    likely = _likely_reports(question, scope, scope.reports_with_images, k, depth)
+    likely = _likely_reports(question, reach, scope.reports_with_images, k, depth)
     unreported = columns.reports[by_pixels["row"]] < 0
-    rows = distinct(np.concatenate([scope.studies_with(likely, depth, images=True)[0], by_pixels["row"][~unreported]]))
+    rows = distinct(np.concatenate([reach.studies_with(likely, depth, images=True)[0], by_pixels["row"][~unreported]]))
     own = (reports := distinct(columns.reports[rows]).astype(np.int64)).searchsorted(columns.reports[rows])
     of_reports = generation.reports.scores(question.reports, reports)[own]
     likeness = of_reports + question.pixel_share * (
@@ -83,9 +84,9 @@ def _studies(question: Question, scope: Scope, k: int, depth: int) -> Places:
     return _share_places(reported, by_pixels[unreported], unreported.nonzero()[0]) if unreported.any() else reported
 
 
-def _likely_reports(question: Question, scope: Scope, among: Selection | None, k: int, depth: int) -> Rows:
+def _likely_reports(question: Question, reach: Reach, among: Selection | None, k: int, depth: int) -> Rows:
     assert question.reports is not None
-    found = [scope.generation.reports.search(question.reports, depth, among)[0]]
+    found = [reach.scope.generation.reports.search(question.reports, depth + len(reach.without), among)[0]]
     if question.phrase:
         found += question.phrase.find(among.mask if among else None, max(_BY_WORDS, 2 * k))
     return distinct(np.concatenate(found))

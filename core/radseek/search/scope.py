@@ -1,6 +1,6 @@
 """Which studies a search may return. Filters and deletions both come down to this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, reduce
@@ -8,15 +8,17 @@ from functools import cached_property, reduce
 import numpy as np
 
 from radseek.facts import label
-from radseek.index.arrays import Mask, Rows, spans
+from radseek.index.arrays import Mask, Rows, distinct, is_in, spans
 from radseek.index.columns import LABELLED, Columns, patient_key
 from radseek.index.generation import Generation
 from radseek.index.nearest import Selection
 from radseek.options import Filters
+from radseek.query import Found
 from radseek.results import FilterValues
+from radseek.vectors import Vectors
 
 _FILTERS = dict(zip(("modality", "body_part", "view", "sex"), LABELLED, strict=True))
-_MAX_OFFERED = 200
+_MAX_OFFERED, _MAX_PASSED_OVER = 200, 64
 
 
 @dataclass(frozen=True)
@@ -26,22 +28,26 @@ class Scope:
 
     def prepare(self) -> None:
         """Work out now what the first queries would wait for."""
-        _ = (
-            self.reports_with_images,
-            self.values,
-            self.generation.columns.by_report,
-            self.generation.columns.rows_of([]),
-        )
+        columns = self.generation.columns
+        _ = self.reports_with_images, self.values, columns.by_report, columns.rows_of([]), columns.names_patients
 
-    def narrowed(self, filters: Filters, without: Rows) -> "Scope":
-        masks = list(_masks(self.generation.columns, filters))
-        if not masks and not len(without):
-            return self
+    def narrowed(self, masks: Iterable[Mask], without: Rows) -> "Scope":
         mask = np.ones(len(self.generation.columns), np.bool_) if self.mask is None else self.mask.copy()
         for each in masks:
             mask &= each
         mask[without] = False
         return Scope(self.generation, mask)
+
+    def allowed(self, rows: Rows) -> Rows:
+        return rows if self.mask is None else rows[self.mask[rows]]
+
+    def filtered(self, filters: Filters, without: Rows) -> "Reach":
+        columns = self.generation.columns
+        if patients := [key for key in map(patient_key, filters.exclude_patient) if key]:
+            without = distinct(np.concatenate([without, _among(columns.patients, patients).nonzero()[0]]))
+        if (masks := list(_masks(columns, filters))) or len(without) > _MAX_PASSED_OVER:
+            return Reach(self.narrowed(masks, without), without[:0])
+        return Reach(self, self.allowed(np.sort(without)))
 
     @cached_property
     def images(self) -> Selection | None:
@@ -54,24 +60,6 @@ class Scope:
     @cached_property
     def reports_with_images(self) -> Selection:
         return self._reports_of(self.images.rows if self.images else np.arange(len(self.generation.images)))
-
-    def studies_with(self, reports: Rows, most: int, *, images: bool = False) -> tuple[Rows, Rows]:
-        """The first few studies of each report, or of those that have images; and whose each is, by its place."""
-        rows, starts = self.generation.columns.by_report
-        lengths = starts[reports + 1] - starts[reports]
-        places, owners = spans(starts[reports], lengths if self.mask is not None else lengths.clip(max=most))
-        studies = rows[places]
-        kept = studies < len(self.generation.images if images else self.generation.columns)
-        if self.mask is not None:
-            kept &= self.mask[studies]
-        studies, owners = studies[kept], owners[kept]
-        kept = np.arange(len(owners)) - np.flatnonzero(firsts := np.diff(owners, prepend=-1) > 0)[firsts.cumsum() - 1]
-        return studies[kept < most], owners[kept < most]
-
-    def count_with(self, report: int) -> int:
-        rows, starts = self.generation.columns.by_report
-        studies = rows[starts[report] : starts[report + 1]]
-        return len(studies) if self.mask is None else int(np.count_nonzero(self.mask[studies]))
 
     @cached_property
     def values(self) -> FilterValues:
@@ -95,6 +83,39 @@ class Scope:
         return Selection(mask[:-1])
 
 
+@dataclass(frozen=True)
+class Reach:
+    """A scope, less a few studies. Searching for so many more costs less than a mask over millions."""
+
+    scope: Scope
+    without: Rows  # ascending
+
+    def nearest_images(self, vector: Vectors, k: int) -> Found:
+        rows, scores = self.scope.generation.images.search(vector, k + len(self.without), self.scope.images)
+        kept = ~is_in(rows, self.without)
+        return rows[kept][:k], scores[kept][:k]
+
+    def studies_with(self, reports: Rows, most: int, *, images: bool = False) -> tuple[Rows, Rows]:
+        """The first few studies of each report, or of those that have images; and whose each is, by its place."""
+        generation, mask = self.scope.generation, self.scope.mask
+        rows, starts = generation.columns.by_report
+        lengths = starts[reports + 1] - starts[reports]
+        places, owners = spans(starts[reports], lengths.clip(max=most + len(self.without)) if mask is None else lengths)
+        studies = rows[places]
+        kept = (studies < len(generation.images if images else generation.columns)) & ~is_in(studies, self.without)
+        if mask is not None:
+            kept &= mask[studies]
+        studies, owners = studies[kept], owners[kept]
+        kept = np.arange(len(owners)) - owners.searchsorted(owners) < most
+        return studies[kept], owners[kept]
+
+    def count_with(self, report: int) -> int:
+        columns = self.scope.generation.columns
+        rows, starts = columns.by_report
+        studies = self.scope.allowed(rows[starts[report] : starts[report + 1]])
+        return len(studies) - int(np.count_nonzero(columns.reports[self.without] == report))
+
+
 def _masks(columns: Columns, filters: Filters) -> Iterator[Mask]:
     for name, column in _FILTERS.items():
         if wanted := set(map(label, getattr(filters, name))):
@@ -112,8 +133,6 @@ def _masks(columns: Columns, filters: Filters) -> Iterator[Mask]:
         yield columns.reports >= 0 if filters.has_report else columns.reports < 0
     if filters.abnormal_only:
         yield (columns.abnormal > 0) | (columns.reports < 0)
-    if filters.exclude_patient:
-        yield ~_among(columns.patients, [key for key in map(patient_key, filters.exclude_patient) if key])
 
 
 def _among(column: Rows, values: Sequence[int]) -> Mask:

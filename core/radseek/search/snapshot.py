@@ -13,7 +13,7 @@ from radseek.index.arrays import Rows
 from radseek.index.generation import Generation, count
 from radseek.index.store import Store, StudyRecord, all_of
 from radseek.model import Model
-from radseek.options import MAX_RESULTS, Filters, Options
+from radseek.options import MAX_RESULTS, Options
 from radseek.query import Query
 from radseek.results import Hit, IndexInfo, Match, StudyView
 from radseek.search.phrases import VERDICTS
@@ -38,16 +38,16 @@ class Snapshot:
 
     def hiding(self, deletions: Deletions, stamp: str) -> Self:
         hidden = self.generation.columns.rows_of(self.store.deleted(deletions))
-        scope = self.scope if self.scope.mask is None else Scope(self.generation)
-        return replace(self, deletions_stamp=stamp, scope=scope.narrowed(Filters(), hidden))
+        whole = self.scope if self.scope.mask is None else Scope(self.generation)
+        return replace(self, deletions_stamp=stamp, scope=whole.narrowed([], hidden) if len(hidden) else whole)
 
     def rank(self, question: Question, options: Options) -> list[Hit]:
         end = options.offset + options.k
         if min(end, len(self.generation.images if question.images else self.generation.reports)) > MAX_RESULTS:
             raise InputError(f"k: a search reaches at most {MAX_RESULTS:,} studies, with its offset.")
-        scope = self.scope.narrowed(options, self._rows(options.exclude_study))
-        places = page(question, scope, options.offset, end)
-        rows = places["row"] if question.images else scope.studies_with(places["row"], 1)[0]
+        reach = self.scope.filtered(options, self._rows(options.exclude_study))
+        places = page(question, reach, options.offset, end)
+        rows = places["row"] if question.images else reach.studies_with(places["row"], 1)[0]
         # For a ranking of reports, the picture that fits the same vector.
         query = question.images or Query(np.asarray(question.reports))
         shown, hits = Shown(self.generation.columns.items[rows].tolist(), self.store, self.model, query), []
@@ -58,7 +58,7 @@ class Snapshot:
                 match = shown.match(
                     record, VERDICTS[verdict], statement, question.reports, pixels=bool(question.images)
                 )
-            stands_for = 1 if question.images else scope.count_with(row)
+            stands_for = 1 if question.images else reach.count_with(row)
             hits.append(
                 Hit(rank=rank, score=round(score, 6), stands_for=stands_for, match=match, **shown.fields(record))
             )
@@ -95,7 +95,7 @@ class Snapshot:
     def same_patient(self, study_id: str) -> list[StudyView]:
         columns, row = self.generation.columns, self._row(study_id)
         rows = np.flatnonzero(columns.patients == columns.patients[row]) if columns.patients[row] else np.array([row])
-        rows = self._allowed(rows[rows != row])
+        rows = self.scope.allowed(rows[rows != row])
         return self._views(rows[np.argsort(-columns.days[rows], kind="stable")][:_MAX_OF_A_PATIENT])
 
     def thumbnail(self, study_id: str, image_id: str) -> bytes:
@@ -124,10 +124,7 @@ class Snapshot:
     def _rows(self, study_ids: Sequence[str]) -> Rows:
         if not study_ids:
             return np.zeros(0, np.int64)
-        return self._allowed(self.generation.columns.rows_of(self.store.versions(study_ids)))
-
-    def _allowed(self, rows: Rows) -> Rows:
-        return rows if self.scope.mask is None else rows[self.scope.mask[rows]]
+        return self.scope.allowed(self.generation.columns.rows_of(self.store.versions(study_ids)))
 
     def _views(self, rows: Rows) -> list[StudyView]:
         shown = Shown(self.generation.columns.items[rows].tolist(), self.store, self.model)

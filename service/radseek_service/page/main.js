@@ -9,13 +9,14 @@ import * as form from "./form.js";
 import { say, switchLanguage, translate } from "./words.js";
 
 const PAGE = 10;
-let subject = {}; // beside any text: { files } or { study }
+let subject = {}; // beside any text: { files }, { pacs } or { study }
 let asked = null, answer = null, hits = [], exhausted = false, under = null, index = null;
 const page = { viewer: null, pictures: queryPictures, like: (study) => ask({ study }, "") };
 
 async function refresh() {
   index = await json("v1/index");
-  page.viewer = (await json("v1/page")).viewer_url;
+  const settings = await json("v1/page");
+  [page.viewer, find("from-pacs").hidden] = [settings.viewer_url, !settings.pacs];
   if (!index.images) find("among").value = "text";
   showIndex();
   return index;
@@ -41,15 +42,17 @@ function enter(next, text) {
   search();
 }
 
+const hasSubject = () => Boolean(subject.files || subject.pacs || subject.study);
+
 function readQuery() {
   const text = find("text").value.trim(), among = find("among").value;
   const options = { ...form.filters(), ...(among === "pixels" && { pixels_only: true }) };
-  if (subject.files || subject.study) options.other_patients = form.otherPatients();
-  if (subject.files) Object.assign(options, form.viewing(), { show_query: true });
-  return text || subject.files || subject.study ? { ...subject, text, options, side: among === "text" ? "text" : "image" } : null;
+  if (hasSubject()) options.other_patients = form.otherPatients();
+  if (subject.files || subject.pacs) Object.assign(options, form.viewing(), { show_query: true });
+  return text || hasSubject() ? { ...subject, text, options, side: among === "text" ? "text" : "image" } : null;
 }
 
-function send({ files, study, text, options, side }, offset, signal) {
+function send({ files, pacs, study, text, options, side }, offset, signal) {
   options = { ...options, k: PAGE, offset };
   if (files) {
     const body = new FormData();
@@ -57,9 +60,9 @@ function send({ files, study, text, options, side }, offset, signal) {
     if (text) body.append("text", text);
     return json(`v1/search/image-to-${side}?${new URLSearchParams(options)}`, { method: "POST", body, signal });
   }
-  const body = JSON.stringify({ ...options, ...(text && { text }), ...(study && { study_id: study.study_id }) });
+  const body = JSON.stringify({ ...options, ...(text && { text }), ...(study && { study_id: study.study_id }), ...(pacs && { study: pacs }) });
   const headers = { "Content-Type": "application/json" };
-  return json(`v1/search/${study ? "study" : "text"}-to-${side}`, { method: "POST", body, headers, signal });
+  return json(`v1/search/${study ? "study" : pacs ? "pacs" : "text"}-to-${side}`, { method: "POST", body, headers, signal });
 }
 
 async function search(more = false) {
@@ -94,12 +97,12 @@ function queryPictures() {
 }
 
 function showQuery() {
-  const { files, study } = subject, count = Object.keys(form.filters()).length;
-  find("asked").hidden = !files && !study;
+  const { files, pacs, study } = subject, count = Object.keys(form.filters()).length;
+  find("asked").hidden = !hasSubject();
   find("drop").hidden = !find("asked").hidden;
-  find("text").placeholder = say(files || study ? "besideAnImage" : "example");
-  find("viewing").hidden = !files;
-  find("asked-title").textContent = study ? say("likeStudy", nameOf(study)) : answer ? say("yourImage") : say("yourFiles", files?.length ?? 0);
+  find("text").placeholder = say(hasSubject() ? "besideAnImage" : "example");
+  find("viewing").hidden = !files && !pacs;
+  find("asked-title").textContent = study ? say("likeStudy", nameOf(study)) : pacs ? say("inPacs", pacs) : answer ? say("yourImage") : say("yourFiles", files?.length ?? 0);
   fill(find("asked-pictures"), queryPictures());
   Object.assign(find("filter-count"), { textContent: count, hidden: !count });
 }
@@ -133,10 +136,16 @@ function show(added) {
 
 const complain = (error) => fill(find("notices"), notice(error.message, "error"));
 // Words that were typed for this image go with it; those of the last search do not.
-const upload = (files) => ask({ files }, find("text").value.trim() === asked?.text ? "" : find("text").value);
+const choose = (next) => ask(next, find("text").value.trim() === asked?.text ? "" : find("text").value);
+const upload = (files) => choose({ files });
 const submit = () => find("query").requestSubmit();
 
-find("query").onsubmit = (event) => (event.preventDefault(), search());
+find("query").onsubmit = (event) => {
+  event.preventDefault();
+  const pacs = find("pacs").value.trim();
+  find("pacs").value = "";
+  pacs ? choose({ pacs }) : search();
+};
 find("text").onkeydown = (event) => {
   // While Chinese is being composed, Enter chooses a character.
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing && event.keyCode !== 229) event.preventDefault(), submit();

@@ -12,6 +12,8 @@ const WORDS = {
   drop: ["Drop DICOM files, a folder or a zip here", "将 DICOM 文件、文件夹或 zip 拖到此处"],
   chooseFiles: ["Choose files", "选择文件"],
   chooseFolder: ["Choose folder", "选择文件夹"],
+  fromPacs: ["Or a study in the PACS, by its accession number", "或输入 PACS 中的检查号"],
+  inPacs: ["{} in the PACS", "PACS 中的 {}"],
   remove: ["Remove", "移除"],
   yourImage: ["Your image, as the model saw it", "您的图像（模型所见）"],
   yourFiles: ["Files chosen: {}", "已选 {} 个文件"],

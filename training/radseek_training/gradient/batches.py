@@ -8,6 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from radseek.reports import Report
+from radseek_training import processes
 from radseek_training.gradient.augment import augment
 from radseek_training.gradient.examples import Examples, Numbers
 from radseek_training.recipe import Loop
@@ -26,7 +27,7 @@ class Chunk:
 @dataclass(frozen=True)
 class Batch:
     studies: Numbers
-    chunks: list[Chunk]
+    chunks: list[Chunk | None]  # None where another process has it
     owners: Tensor  # each picture's place among the studies
     right: dict[str, Tensor]  # by grain: whether the text of a column is true of the images of a row
 
@@ -36,20 +37,23 @@ def make_batch(
 ) -> Batch:
     reports = [Report(examples.texts[study]) for study in studies]
     texts = {grain: [_part(report, grain, rng) for report in reports] for grain in sorted({"report", *grains})}
-    shown = [
-        examples.pictures(study, np.sort(rng.permutation(examples.counts[study])[: loop.pictures])) for study in studies
-    ]
+    shown = [np.sort(rng.permutation(examples.counts[study])[: loop.pictures]) for study in studies]
     counts = np.array([len(each) for each in shown])
-    pictures = augment(torch.cat(shown).to(device), loop.augmentation).split(counts.tolist())
-    single = rng.integers(counts)
-    chunks = [
-        Chunk(
-            torch.cat(pictures[rows]),
+    single, seed = rng.integers(counts), rng.integers(2**62)
+
+    def chunk(rows: slice) -> Chunk:
+        torch.manual_seed(seed + rows.start)
+        pictures = torch.cat(list(map(examples.pictures, studies[rows], shown[rows])))
+        return Chunk(
+            augment(pictures.to(device), loop.augmentation),
             counts[rows].tolist(),
             torch.from_numpy(np.cumsum(counts[rows]) - counts[rows] + single[rows]).to(device),
             {grain: each[rows] for grain, each in texts.items()},
         )
-        for rows in (slice(start, start + loop.batch) for start in range(0, len(studies), loop.batch))
+
+    chunks = [
+        chunk(slice(start, start + loop.batch)) if place % processes.count() == processes.rank() else None
+        for place, start in enumerate(range(0, len(studies), loop.batch))
     ]
     paired = same_pair(examples, studies, studies)
     right = {grain: paired | _stated(reports, each) if grain != "report" else paired for grain, each in texts.items()}

@@ -16,6 +16,7 @@ from torch import nn
 from radseek.durable import replacing
 from radseek.errors import InputError
 from radseek.progress import Observer, Progress
+from radseek_training import processes
 from radseek_training.gradient.examples import Numbers
 from radseek_training.gradient.rates import schedule
 from radseek_training.gradient.sampling import deal, thin_normals
@@ -88,7 +89,8 @@ def run_epochs(
         if ends_epoch or time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
             _save({"trainer": everything.state_dict(), "history": history.model_dump_json()}, latest)
             saved_at = time.monotonic()
-    encoders.load_state_dict(torch.load(best, "cpu", weights_only=True))
+    if not processes.rank():
+        encoders.load_state_dict(torch.load(best, "cpu", weights_only=True))
     return history
 
 
@@ -118,5 +120,7 @@ def _close_epoch(trainer: Trainer, history: History, before: int, per_epoch: int
 
 
 def _save(state: object, path: Path) -> None:
+    if processes.rank():
+        return
     with replacing(path) as draft, draft.open("wb") as file:  # through Python, so that a full disk is an OSError
         torch.save(state, file)

@@ -1,5 +1,6 @@
 """One step of training, and the state that steps change."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from torch import Tensor, nn
 
 from radseek.progress import batched
 from radseek.reports import Report
+from radseek_training import processes
 from radseek_training.device import autocast, training_device
-from radseek_training.gradient.accumulation import backward
+from radseek_training.gradient.accumulation import backward, joined, of_all
 from radseek_training.gradient.batches import Batch, Chunk, make_batch, same_pair
 from radseek_training.gradient.encoders import Codes, Encoders, LearnedTexts
 from radseek_training.gradient.examples import Examples, Numbers
@@ -29,6 +31,7 @@ class Trainer(nn.Module):
         self.slow = encoders.frozen_copy() if negatives.queue else None
         self.queue = Queue(negatives.queue, image.dimension)
         self.to(self.device)
+        processes.copy_from_leader([*self.parameters(), *self.buffers()])
         backbones = {image.backbone: loop.image_rate}
         if isinstance(encoders.texts, LearnedTexts):
             backbones[encoders.texts.tower.backbone] = loop.text_rate
@@ -39,22 +42,26 @@ class Trainer(nn.Module):
 
     def step(self, studies: Numbers, pace: float, rng: Generator) -> float:
         """Gives the loss. `pace` is the share of its rate that each parameter has."""
-        torch.manual_seed(rng.integers(2**62))
         self._training_mode(own_statistics=self.loop.accumulation == 1 and len(studies) > 1)
         grains = {text for _, text, _ in self.recipe.targets.grains()}
         batch = make_batch(self.examples, studies, self.loop, grains, rng, self.device)
         images, reports = self._outsiders(batch, rng)
         self.optimiser.zero_grad()
-        loss = backward(self._encode, batch.chunks, lambda codes: self.objective(codes, batch, images, reports))
+        torch.manual_seed(rng.integers(2**62))
+        loss_of = partial(self.objective, batch=batch, images=images, reports=reports)
+        loss = backward(self._encode, batch.chunks, loss_of, self.device)
+        if processes.rank():  # each has worked out the whole loss, so the leader's alone counts for its weights
+            self.objective.zero_grad()
+        processes.add_up_gradients(self.parameters())
         nn.utils.clip_grad_norm_(self.parameters(), 1.0)
         for group, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
             group["lr"] = pace * rate
         self.optimiser.step()
         if self.slow:
             follow(self.slow, self.encoders, self.recipe.negatives.momentum)
-            codes = [self._encode(chunk, self.slow) for chunk in batch.chunks]
-            sides = (torch.cat([each[side] for each in codes]) for side in ("study", "report"))
-            self.queue.push(next(sides), next(sides), torch.from_numpy(studies).to(self.device))
+            own = {place: self._encode(chunk, self.slow) for place, chunk in enumerate(batch.chunks) if chunk}
+            codes = joined(of_all(own, self.device))
+            self.queue.push(codes["study"], codes["report"], torch.from_numpy(studies).to(self.device))
         return loss
 
     def get_extra_state(self) -> Any:

@@ -3,7 +3,9 @@
 import logging
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,12 +15,14 @@ from radseek.images.framing import MAX_VIEWS, Framing
 from radseek.images.picture import Pixels
 from radseek.model import Model
 from radseek.model.fitted import FittedSpace
+from radseek.progress import unobserved
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
+from radseek_training import processes
 from radseek_training.gradient.examples import Examples, cache_pictures
 from radseek_training.gradient.loop import Epoch, History, run_epochs
 from radseek_training.gradient.sampling import thin_normals
-from radseek_training.gradient.setup import framing_for, make_networks
+from radseek_training.gradient.setup import Networks, framing_for, make_networks
 from radseek_training.gradient.trainer import Trainer
 from radseek_training.gradient.validation import Standing, standing, standing_of_model
 from radseek_training.pairs import MIN_PAIRS, TrainingSet, check_enough, squares
@@ -35,6 +39,36 @@ class Tuned(BaseModel, frozen=True):
     history: History
 
 
+@dataclass(frozen=True)
+class _Run:
+    """What every process needs to take the same steps."""
+
+    recipe: Recipe
+    loop: Loop
+    base: Path | None
+    examples: Examples
+    seed: int
+    work: Path
+
+    def begin(self, base: Model | None, folder: Path) -> tuple[Networks, list[Trainer]]:
+        if base:
+            base.copy_to(folder)
+        made = make_networks(self.recipe, base, self.examples, self.seed, folder)
+        return made, [Trainer(each, made.text_width, self.examples, self.recipe, self.loop) for each in made.members]
+
+
+def follow_leader() -> None:
+    """All that a process does which is not the leader: its part of each step."""
+    log.setLevel(logging.ERROR)
+    run: _Run | None = processes.from_leader(None)
+    assert run
+    if not run.work.exists():
+        raise InputError(f"This machine lacks {run.work}. Name an --out that all the machines share.")
+    with TemporaryDirectory() as folder:
+        _, trainers = run.begin(Model(run.base) if run.base else None, Path(folder))
+        run_epochs(trainers, lambda: None, History(), run.seed, run.work, unobserved)
+
+
 def tune(
     data: TrainingSet, held_out: TrainingSet, recipe: Recipe, loop: Loop, base: Model | None, folder: Path, work: Path
 ) -> Tuned:
@@ -43,10 +77,8 @@ def tune(
     examples, val = (_examples(each, framing, work / name) for each, name in ((data, "train"), (held_out, "val")))
     check_enough([data.studies[place] for place in examples.places], "a readable image")
     _check_switches(recipe, examples)
-    if base:
-        base.copy_to(folder)
-    networks = make_networks(recipe, base, examples, data.seed, folder)
-    trainers = [Trainer(member, networks.text_width, examples, recipe, loop) for member in networks.members]
+    run = processes.from_leader(_Run(recipe, loop, base.folder if base else None, examples, data.seed, work))
+    networks, trainers = run.begin(base, folder)
     fitted, measured = base.space if base and isinstance(base.space, FittedSpace) else None, len(val) >= _MIN_VALIDATION
     frozen = _encode(fitted.frozen_pictures, val) if fitted and measured else None
 

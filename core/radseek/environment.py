@@ -1,0 +1,20 @@
+"""Read settings from environment variables."""
+
+from typing import TypeVar
+
+from pydantic import ValidationError
+from pydantic_settings import BaseSettings
+
+from radseek.errors import InputError
+
+Kind = TypeVar("Kind", bound=BaseSettings)
+
+
+def from_environment(kind: type[Kind]) -> Kind:
+    """An error names the variable, and never its value."""
+    try:
+        return kind()
+    except ValidationError as error:
+        prefix = kind.model_config["env_prefix"]
+        problems = (f"{prefix}{str(each['loc'][0]).upper()}: {each['msg']}." for each in error.errors())
+        raise InputError(" ".join(problems)) from None

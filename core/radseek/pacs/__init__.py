@@ -1,0 +1,1 @@
+"""A PACS, over DICOMweb (DICOM PS3.18)."""

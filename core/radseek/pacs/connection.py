@@ -1,0 +1,130 @@
+"""Requests to a PACS: a bounded number at once, with time-outs and retries, and errors that hold no secret."""
+
+import logging
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from http import HTTPStatus
+from queue import LifoQueue
+from typing import Any, TypeVar
+
+from radseek.environment import from_environment
+from radseek.errors import InputError, PacsError, RadseekError
+from radseek.extras import require
+from radseek.pacs.settings import PacsSettings
+from radseek.stages import checkpoint
+
+Answer = TypeVar("Answer")
+_PASSING, _OF_THE_ITEM = {408, 429, 500, 502, 503, 504}, {400, 404, 406, 410, 415, 501}
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 600
+logging.getLogger("dicomweb_client").setLevel(logging.CRITICAL)  # it quotes UIDs, and the server's warnings
+
+
+class DeclinedError(InputError):
+    """The PACS works, but does not give this one thing."""
+
+
+class Connection:
+    """Threads may share it. Each request has a client of dicomweb-client to itself."""
+
+    def __init__(self, url: str) -> None:
+        self.url, self.settings = url, from_environment(PacsSettings)
+        self._idle = LifoQueue[Any]()
+        for _ in range(self.settings.connections):
+            self._idle.put(self._client())
+
+    def ask(self, request: Callable[[Any], Answer]) -> Answer:
+        """`request` is given a client, whose `response` is the latest."""
+        client = self._idle.get()
+        try:
+            return self._persist(request, client)
+        finally:
+            client.response = None
+            self._idle.put(client)
+
+    def _persist(self, request: Callable[[Any], Answer], client: Any) -> Answer:
+        import requests
+
+        for attempt in range(self.settings.attempts):
+            checkpoint()
+            client.response, wait = None, _FIRST_WAIT * 2**attempt
+            try:
+                return request(client)
+            except requests.HTTPError:
+                cause, wait = self._refusal(client.response), _retry_after(client.response) or wait
+            except requests.exceptions.SSLError:
+                raise self.error("has a certificate that is not trusted. Name its authority in SSL_CERT_FILE") from None
+            except requests.TooManyRedirects:
+                raise self.error("redirects, which is never followed. Give the URL that it leads to") from None
+            except requests.Timeout:
+                cause = f"did not answer within {self.settings.timeout_seconds:g} s"
+            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+                cause = "cannot be reached, or broke off"
+            except RadseekError:
+                raise
+            except Exception:  # not with its words, which may quote the answer
+                raise self.error("does not answer as DICOMweb does. Check that the URL is its DICOMweb root") from None
+            if wait > _LONGEST_WAIT and client.response is not None and _retry_after(client.response):
+                raise self.error(f"{cause}, and asks to be left alone for {wait:,.0f} s. Run again then")
+            if attempt + 1 < self.settings.attempts:
+                _sleep(min(wait, _LONGEST_WAIT))
+        raise self.error(f"{cause}, in {self.settings.attempts} attempts. Run again once it is back")
+
+    def error(self, cause: str) -> PacsError:
+        return PacsError(f"The PACS at {self.url} {cause}.")
+
+    def _refusal(self, response: Any) -> str:
+        """Raises where another attempt would be of no use."""
+        if (status := response.status_code) in _OF_THE_ITEM:
+            raise DeclinedError(f"The PACS does not give it ({status}, {HTTPStatus(status).phrase}).") from None
+        if status in (401, 403):
+            remedy = "Check RADSEEK_PACS_USER and RADSEEK_PACS_PASSWORD, or RADSEEK_PACS_TOKEN"
+            raise self.error(f"refuses access ({status}). {remedy}") from None
+        if status not in _PASSING:
+            raise self.error(f"answered {status}") from None
+        return f"answered {status}"
+
+    def _client(self) -> Any:
+        library, session = require("dicomweb_client", "dicomweb"), require("requests", "dicomweb").Session()
+        # A proxy named in the environment is meant for the internet; the system's certificates hold a hospital's own.
+        trusted = ssl.get_default_verify_paths()
+        session.trust_env, session.verify = False, trusted.cafile or trusted.capath or True
+        session.max_redirects, session.auth = 0, self._authorise
+        client: Any = library.DICOMwebClient(
+            self.url,
+            session,
+            callback=lambda response, **_: setattr(client, "response", response),
+            permissive_uid=True,
+            timeout=self.settings.timeout_seconds,
+        )
+        client.set_http_retry_params(retry=False)  # its own retries pass over Retry-After
+        return client
+
+    def _authorise(self, request: Any) -> Any:
+        request.headers.pop("Host", None)  # dicomweb-client leaves out the port
+        if header := self.settings.authorization():
+            request.headers["Authorization"] = header
+        return request
+
+
+@cache
+def connect(url: str) -> Connection:
+    """One for a process, so that the bound holds for all its work."""
+    return Connection(url)
+
+
+def _retry_after(response: Any) -> float:
+    from urllib3 import Retry, exceptions
+
+    with suppress(exceptions.InvalidHeader):
+        return Retry().get_retry_after(response) or 0
+    return 0
+
+
+def _sleep(seconds: float) -> None:
+    until = time.monotonic() + seconds
+    while (left := until - time.monotonic()) > 0:
+        checkpoint()
+        time.sleep(min(left, 0.5))
