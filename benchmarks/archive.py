@@ -57,8 +57,7 @@ def _grow(folder: IndexFolder, count: int) -> None:
     model, rng = folder.open_model(real.manifest), np.random.default_rng(0)
     origins = rng.integers(len(real.images), size=count)
     with Store(folder.store, create=True) as store:
-        found = store.studies(items := real.columns.items.tolist())
-        batches = batched(_records([found[item] for item in items], origins), 2**16)
+        batches = batched(_records(store.studies(real.columns.items.tolist()), origins), 2**16)
         columns = Columns.of(each for batch in batches for each in zip(store.add_studies(batch), batch, strict=True))
         by_report, starts = columns.by_report
         reports = real.columns.reports[origins[by_report[starts[:-1]]]].astype(np.int64)

@@ -76,7 +76,12 @@ def test_an_upload_leaves_nothing_on_disk_and_every_stage_is_measured(http, fold
     families = {family.name: family.samples for family in text_string_to_metric_families(http.get("/metrics").text)}
     stages = {each.labels["stage"] for each in families["radseek_stage_seconds"]}
     assert stages == {"receive", "queue", "choose files", "decode", "encode image", "encode text", "rank"}
-    assert {each.labels["queue"] for each in families["radseek_queue_waiting"]} == {"images", "texts", "lookups"}
+    assert {each.labels["queue"] for each in families["radseek_queue_waiting"]} == {
+        "images",
+        "texts",
+        "lookups",
+        "pacs",
+    }
 
 
 @pytest.mark.parametrize(

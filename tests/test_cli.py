@@ -34,7 +34,9 @@ def test_search_prints_json_or_a_list(index, sample):
     found = radseek("search", "--image", *files, "--index", index, "--among", "image", "-k", 2, "--json")
     assert [hit["rank"] for hit in json.loads(found.stdout)["results"]] == [1, 2]
     assert json.loads(found.stdout)["results"][0]["study_id"] == "0007"
-    assert re.match(r"  1\. 0\.\d+  study \d+", radseek("search", "--text", "- nodule", "--index", index).stdout)
+    assert re.search(
+        r"\n +1  0\.\d+  \d{4} .*\n.*affirms", radseek("search", "--text", "- nodule", "--index", index).stdout
+    )
 
 
 @pytest.mark.parametrize(

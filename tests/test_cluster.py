@@ -63,7 +63,7 @@ def contents(folder):
     generation = Generation.open(folder.generations / folder.kept()[0], gpu=False)
     with Store(folder.store) as store:
         records = store.studies(generation.columns.items.tolist())
-        return generation, {item: (each, list(map(store.thumbnail, each.pictures))) for item, each in records.items()}
+        return generation, [(each, list(map(store.thumbnail, each.pictures))) for each in records]
 
 
 def workers(nodes):
@@ -103,6 +103,14 @@ def test_a_file_that_the_nodes_lack_is_encoded_here(nodes, sample, model, monkey
     made = list(cluster.pictures([file, DiskFile(Path("nowhere.dcm"))], lambda keys: ()))
     assert [list(each.files) for each in made] == [[], [file]]
     assert [reason for each in made for reason in each.unusable.values()] == ["The file does not exist."]
+
+
+def test_a_task_that_no_node_can_run_any_more_fails(nodes, model):
+    pytest.importorskip("ray").shutdown()
+    cluster = Cluster(nodes.address, model)
+    cluster._idle.queue.appendleft((64, 0))
+    with pytest.raises(RadseekError, match="lost its largest nodes"):
+        list(cluster.readings([["The lungs are clear."]]))
 
 
 def test_a_node_runs_a_task_for_each_gpu_or_each_few_processors():

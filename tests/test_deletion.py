@@ -12,6 +12,7 @@ from helpers import as_png, bearer, ending, index_rows, radseek, sample_rows, se
 from radseek import NotFoundError, RadseekError, Searcher
 from radseek.corpus import Corpus, Skipped
 from radseek.index import upkeep
+from radseek.index.clearing import keep_only
 from radseek.index.folder import IndexFolder
 from radseek.index.store import Store, StudyRecord
 from radseek.reports.terms import hashed
@@ -161,7 +162,7 @@ def test_no_stray_copy_outlives_years_of_change(tmp_path):
             store.add_vectors("m", {n: np.frombuffer(f"<{n}>".ljust(128).encode(), "<f4") for n in texts})
             live |= dict(zip(store.add_studies(records), texts, strict=True))
             live = dict(rng.sample(sorted(live.items()), len(live) - 200))
-            store.keep_only({"m": live})
+            keep_only(store, {"m": live})
     assert set(re.findall(r"<(\d+)>", stored_bytes(tmp_path).decode("latin-1"))) == set(live.values())
 
 

@@ -13,7 +13,7 @@ from pydicom import dcmread, uid
 from pydicom.fileset import FileSet
 
 from exports import item, pdf, read_export, save_document, save_image, save_structured_report
-from helpers import bearer, png, radseek, sample_rows, serving, until, write_table
+from helpers import as_png, bearer, png, radseek, sample_rows, serving, until, write_table
 from radseek import Searcher
 from radseek.corpus import Corpus, Skipped
 from radseek.errors import InputError, TooLargeError
@@ -157,8 +157,8 @@ def zipped(*files):
     return data.getvalue()
 
 
-def test_a_zip_as_the_query_answers_as_its_files_do(sample, index, monkeypatch):
-    files = [sample / f"images/000{number}.dcm" for number in (1, 2)]
+def test_a_zip_as_the_query_answers_as_its_files_do(sample, index, monkeypatch, tmp_path):
+    files = [as_png(sample / f"images/000{number}.dcm", tmp_path) for number in (1, 2)]
     with Searcher(index) as searcher:
         assert searcher.by_image(zipped(*files)) == searcher.by_image(*files)
         for data, cause in ((zipped(), "has no image"), (zipped(*files)[:-30], "zip file is damaged")):

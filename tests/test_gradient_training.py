@@ -132,8 +132,9 @@ def test_accumulation_in_the_loop_gives_the_gradients_of_one_large_batch(run, se
         return loss
 
     monkeypatch.setattr(Trainer, "step", record)
-    run("both", *EVERYTHING, "loop.max_steps=1", "loop.batch=24", "loop.accumulation=1")
-    run("both", *EVERYTHING, "loop.max_steps=1", "loop.batch=8", "loop.accumulation=3")
+    switches = (*EVERYTHING, "loop.max_steps=1", "loop.augmentation=0")  # it is drawn for each chunk
+    run("both", *switches, "loop.batch=24", "loop.accumulation=1")
+    run("both", *switches, "loop.batch=8", "loop.accumulation=3")
     assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[0].norm()
 
 

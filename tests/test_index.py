@@ -223,3 +223,10 @@ def test_a_folder_is_a_query_whatever_else_it_holds(searcher, sample, tmp_path):
     shutil.copy(sample / QUERY_IMAGE, tmp_path)
     (tmp_path / "Thumbs.db").write_bytes(b"stray")
     assert searcher.by_image(tmp_path) == searcher.by_image(sample / QUERY_IMAGE)
+
+
+def test_after_the_store_is_lost_no_old_generation_is_kept(model, sample, tmp_path):
+    index_rows((rows := sample_rows(sample))[:8], model, tmp_path)
+    (folder := IndexFolder(tmp_path / "index")).store.unlink()
+    built = index_rows(rows[20:30], model, tmp_path)
+    assert (folder.kept(), built.studies) == ([built.generation], 10)

@@ -126,9 +126,10 @@ def test_a_search_by_two_vectors_equals_scoring_every_row():
     query = Query(0.8 * stored[0], stored[1])
 
     def search(vector):
-        return sorted(enumerate(stored @ vector), key=lambda each: -each[1])[:20]
+        rows = np.argsort(-stored @ vector)[:20]
+        return rows, stored[rows] @ vector
 
-    rows, scores = zip(*query.best(search)[:20], strict=True)
+    rows, scores = (each[:20] for each in query.best(search))
     assert rows[0] == 1
     assert 0 in rows
     assert scores == pytest.approx(np.sort(query.scores(stored))[::-1][:20])

@@ -244,6 +244,7 @@ def test_a_cap_on_the_whole_search_is_passed_or_named(pacs, tmp_path):
         studies = read(url)
         assert accessions(studies) == [*names, "series"]
         assert max(len(study.images) for study in studies) == 9
+        assert len(read(url, modality=("CR",))) == 26
         for number in range(6):
             store(capped, slices(1, f"undated {number}")[0])
         with pytest.raises(PacsError, match="more without a date"):
@@ -255,12 +256,22 @@ def test_a_cap_on_the_whole_search_is_passed_or_named(pacs, tmp_path):
             read(url)
 
 
+def test_a_capped_day_that_cannot_be_divided_is_named(pacs, tmp_path):
+    with orthanc(tmp_path, LimitFindResults=2) as capped:
+        for number in range(7):
+            store(capped, small(str(number), PatientID=f"{number}-MGH", StudyDate=f"2020010{min(number + 1, 3)}"))
+        with pytest.raises(PacsError, match="may have more of 2020-01-03"):
+            read(f"{capped.base_url}/dicom-web", date_from=date(2020, 1, 1))
+
+
 @pytest.mark.parametrize("pages", [True, False])
 def test_short_pages_and_empty_answers(pacs, relay, pages):
     for number in range(12):
         store(pacs, small(f"{number:02}", StudyDate=f"2020010{1 + number // 2}"))
 
     def capped(request):
+        if "limit=1000" in request.path:
+            return httpx.Response(400)
         if "?" in request.path:
             url = httpx.URL(request.path)
             found = request.forward(url if pages else url.copy_remove_param("offset")).json()[:3]
@@ -291,6 +302,8 @@ def test_retries_wait_as_told_and_connections_are_bounded(pacs, relay, monkeypat
         ("?", httpx.Response(302, headers={"Location": "/elsewhere"}), "redirects"),
         ("?", httpx.Response(503, headers={"Retry-After": "7200"}), "left alone for 7,200 s"),
         ("metadata", httpx.Response(401), "refuses access"),
+        ("metadata", httpx.Response(204), "gives none by WADO-RS"),
+        ("/instances/", httpx.Response(404), "gives none by WADO-RS"),
         ("/instances/", httpx.Response(500), "answered 500, in 2 attempts"),
         ("/instances/", httpx.Response(200, html="<p>Log in</p>"), "does not answer as DICOMweb does"),
         ("/instances/", None, "did not answer within"),
@@ -311,12 +324,20 @@ def test_a_failing_pacs_leaves_the_index_as_it_was(pacs, relay, model, tmp_path,
     assert "/elsewhere" not in relay.seen
 
 
-def test_an_instance_that_has_gone_is_skipped(pacs, relay, model, tmp_path):
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (httpx.Response(404), "The PACS does not give it"),
+        (httpx.Response(500), "The PACS does not give it"),
+        (httpx.Response(200, headers={"Content-Length": str(2**40)}), "The file is larger"),
+    ],
+)
+def test_one_instance_that_is_not_given_is_skipped(pacs, relay, model, tmp_path, answer, reason):
     store(pacs, small("a"))
     store(pacs, gone := small("b"))
-    relay.answer = lambda request: httpx.Response(404) if request.path.endswith(gone.SOPInstanceUID) else None
+    relay.answer = lambda request: answer if request.path.endswith(gone.SOPInstanceUID) else None
     built = build_index(Corpus(path=Pacs(url=relay.url)), model, IndexFolder(tmp_path / "index"), Skipped())
-    assert (built.studies, built.skipped) == (1, {"The PACS does not give it": 1})
+    assert (built.studies, [each.startswith(reason) for each in built.skipped]) == (1, [True])
 
 
 def test_credentials(pacs, relay, tmp_path, monkeypatch):

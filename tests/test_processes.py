@@ -40,7 +40,7 @@ def test_two_processes_have_the_gradients_of_one_on_the_joined_batch(sample, rec
         address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
         together = run(["-m", "torch.distributed.run", "--nproc-per-node=2", *address], "together", 1)
     alone = run([], "alone", 2)
-    assert together["recipe"] == alone["recipe"]
+    assert (together["processes"], together["recipe"]["loop"]["accumulation"]) == (2, 1)
     assert together["gradients"]["history"]["losses"] == pytest.approx(
         alone["gradients"]["history"]["losses"], abs=1e-3
     )

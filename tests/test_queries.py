@@ -212,3 +212,10 @@ def test_a_picture_of_another_kind_is_flagged(searcher, sample, model, tmp_path)
     index_rows(sample_rows(sample)[:5], model, tmp_path)
     with Searcher(tmp_path / "index") as small:
         assert small.by_image(tmp_path / "photo.png").out_of_archive is None
+
+
+def test_a_filter_finds_the_last_of_many_studies_with_one_report(model, tmp_path):
+    rows = [{"study_id": f"{n:03}", "report": "Clear lungs.", "sex": "FM"[n == 299]} for n in range(300)]
+    index_rows(rows, model, tmp_path)
+    with Searcher(tmp_path / "index") as searcher:
+        assert [hit.study_id for hit in searcher.by_text("lungs", among="text", sex="M").results] == ["299"]

@@ -10,7 +10,8 @@ from radseek.reports import Report
 from radseek.reports.sides import parts
 from radseek.reports.terms import terms_of
 from radseek.reports.words import units
-from radseek.search.phrases import VERDICTS, Phrase
+from radseek.search.phrases import Phrase
+from radseek.search.verdicts import VERDICTS
 
 REPORTS = {
     "left": "FINDINGS: Small left pleural effusion. No pneumothorax.\nIMPRESSION: Left pleural effusion.",
@@ -89,6 +90,12 @@ def test_stance_and_side_decide_the_order(searcher, among, query, expected):
         ("pneumothorax without pleural effusion", "Pneumothorax. Small left effusion.", "contradicts"),
         ("effusion w/o pneumothorax", "Hydropneumothorax.", "contradicts"),
         ("effusion or pneumothorax", "Left effusion. No pneumothorax.", "affirms"),
+        ("cardiomegaly with effusion or edema", "Cardiomegaly. No effusion. No edema.", "denies"),
+        ("cardiomegaly with effusion or edema", "Cardiomegaly and edema. No effusion.", "affirms"),
+        ("nodule, effusion or edema", "A nodule. No effusion.", "affirms"),
+        ("bilateral effusions or pneumothorax", "Left effusion.", "partly"),
+        ("left or right effusion", "Right effusion.", "affirms"),
+        ("结节或钙化", "可见钙化。未见结节。", "affirms"),
         ("displaced fracture", "Non-displaced fracture.", "similar"),
         ("left pleural effusion", "Right pleural effusion causing mediastinal shift to the left.", "other side"),
         ("left pneumonia", "Right lower lobe opacity concerning for pneumonia.", "other side"),

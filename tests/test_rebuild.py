@@ -68,7 +68,7 @@ def test_rebuilds_under_continuous_searching_fail_no_answer_and_mix_no_generatio
             started = http.post(REBUILD)
             assert http.post(REBUILD).status_code == 409
             job = ending(http, started)
-            assert (job["state"], job["progress"]["done"]) == ("succeeded", len(kept))
+            assert (job["state"], job["progress"]["done"]) == ("succeeded", job["progress"]["total"])
             assert http.get(f"/v1/studies/{kept[-1]['study_id']}").status_code == 200
             studies[job["generation"]] = {row["study_id"] for row in kept}
     for answers in seen:

@@ -19,12 +19,10 @@ def show_ranking(ranking: Ranking) -> str:
     with (console := Console(color_system=None)).capture() as shown:
         console.print(table)
     lines = [line.rstrip() for line in shown.get().splitlines()]
-    lines += ["The image is unlike anything in the index, so these hits may mean nothing."] * bool(
-        ranking.out_of_archive
-    )
-    lines += ["The query's patient cannot be told, so their own studies may be listed."] * (
-        ranking.patient_left_out is False
-    )
+    if ranking.out_of_archive:
+        lines.append("The image is unlike anything in the index, so these hits may mean nothing.")
+    if ranking.patient_left_out is False:
+        lines.append("The query's patient cannot be told, so their own studies may be listed.")
     return "\n".join(lines)
 
 

@@ -106,14 +106,12 @@ class Client:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise RadseekError(f"No answer from {self._url}: {error}") from error
         if response.headers.get("content-type") == "application/problem+json":
-            kind = (
-                NotFoundError
-                if response.status_code == 404
-                else InputError
-                if response.is_client_error
-                else RadseekError
-            )
-            raise (UnavailableError if "retry-after" in response.headers else kind)(response.json()["detail"])
+            detail = response.json()["detail"]
+            if "retry-after" in response.headers:
+                raise UnavailableError(detail)
+            if response.status_code == 404:
+                raise NotFoundError(detail)
+            raise InputError(detail) if response.is_client_error else RadseekError(detail)
         if response.status_code != 200:
             raise RadseekError(f"{self._url} answered {response.status_code}, and not as Radseek does.")
         return response

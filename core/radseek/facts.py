@@ -42,6 +42,11 @@ def known(identifier: str) -> str:
     return "" if _NOBODY.fullmatch(identifier) else identifier
 
 
+def person(patient_id: str) -> str:
+    """As ids are compared; empty for nobody. Leading zeros do not count, since spreadsheets drop them."""
+    return known(patient_id).lstrip("0")
+
+
 def label(text: str) -> str:
     """A modality, a body part or a view, as filters compare it."""
     return " ".join(text.split()).upper()[:64]

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from radseek.digest import digest
+from radseek.facts import person
 
 
 def mark(patient_id: str, *identity: str) -> str:
-    return f"{digest(*identity)[:16]}:{digest(patient_id.lstrip('0'))[:8] if patient_id else ''}"
+    return f"{digest(*identity)[:16]}:{digest(name)[:8] if (name := person(patient_id)) else ''}"
 
 
 def identity(mark: str) -> str:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from radseek.errors import RadseekError
-from radseek.machine import leave_no_core_dump, limit_threads
+from radseek.process import leave_no_core_dump, limit_threads
 
 if TYPE_CHECKING:
     from radseek.progress import Observer, Progress

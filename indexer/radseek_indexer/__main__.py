@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from radseek import terminal
-from radseek.machine import be_expendable
+from radseek.process import be_expendable
 
 
 def main() -> None:

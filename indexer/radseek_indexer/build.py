@@ -76,6 +76,11 @@ def _build(order: _Order, folder: IndexFolder, skipped: Skipped, observer: Obser
     previous, model = order.previous, order.model
     with Store(folder.store, create=True) as store:
         studies = _read(order, folder, store, skipped, observer)
+        if previous and not np.isin(previous.columns.items, store.items()).all():
+            # New items would take the numbers of the lost ones, and with them the old generations' vectors.
+            log.warning("The store lacks studies of the index, as after its loss. The index is built anew.")
+            previous = None
+            folder.withdraw()
         # Where every generation is damaged, the store still knows what the index had.
         had = previous.columns.items if previous else np.array(store.items() if folder.exists() else [], np.int64)
         if not (columns := Columns.of(_store(studies, order, store, skipped, observer))):

@@ -2,13 +2,14 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from queue import Queue
 from typing import Any, TypeVar
 
-from radseek.errors import UnavailableError
+from radseek.errors import RadseekError, UnavailableError
 from radseek.extras import require
 from radseek.images.source import Source
 from radseek.model import Model
@@ -19,7 +20,7 @@ from radseek_indexer.encoder import FILES_TOGETHER, Known, LocalEncoder, Picture
 
 log = logging.getLogger("radseek.indexer")
 Result = TypeVar("Result")
-_PROCESSORS_FOR_A_TASK, _RETRIES = 8, 5
+_PROCESSORS_FOR_A_TASK, _RETRIES, _CHECK_SECONDS = 8, 5, 2
 
 
 class Cluster:
@@ -32,7 +33,7 @@ class Cluster:
             self._ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise UnavailableError(f"No Ray cluster can be joined at {address}: {error}") from error
-        self._shares = [share for node in self._ray.nodes() if node["Alive"] for share in shares(node["Resources"])]
+        self._shares = self._offered()
         if not self._shares:
             raise UnavailableError(f"The Ray cluster at {address} offers no processor. Start a node first.")
         self._idle = Queue[tuple[int, int]]()
@@ -63,6 +64,9 @@ class Cluster:
     def readings(self, batches: Iterable[Sequence[str]]) -> Iterator[Readings]:
         return self._map(worker.readings, batches, Readings({}, {}, {}))
 
+    def _offered(self) -> list[tuple[int, int]]:
+        return [share for node in self._ray.nodes() if node["Alive"] for share in shares(node["Resources"])]
+
     def _map(
         self, work: Callable[..., Result], batches: Iterable[Sequence[object]], of_nothing: Result | None = None
     ) -> Iterator[Result]:
@@ -76,11 +80,17 @@ class Cluster:
         processors, gpus = share = self._idle.get()
         try:
             sent = task.options(num_cpus=processors, num_gpus=gpus).remote(self._parcel, processors, batch)
+            while not self._ray.wait([sent], timeout=_CHECK_SECONDS)[0]:
+                # Ray would wait for ever for a node that is large enough.
+                if not any(there[0] >= processors and there[1] >= gpus for there in self._offered()):
+                    raise UnavailableError("The Ray cluster has lost its largest nodes. Run again: nothing is lost.")
+                if not threading.main_thread().is_alive():
+                    raise UnavailableError("The run has been stopped.")
             return self._ray.get(sent)
         except self._ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None)
-            if isinstance(cause, UnavailableError):
-                raise cause from None
+            if isinstance(cause, RadseekError):
+                raise UnavailableError(f"On a Ray node: {cause}") from None
             raise UnavailableError(
                 f"The Ray cluster failed ({type(cause or error).__name__}). Check that every node has this version of "
                 "Radseek and memory to spare, and run again: what has been encoded is kept."

@@ -29,8 +29,7 @@ def derive(columns: Columns, model: Model, store: Store, observer: Observer) -> 
 
     def records(rows: Rows, stage: str) -> Iterator[list[StudyRecord]]:
         for items in batched(track(map(int, columns.items[rows]), len(rows), stage, observer), _READ_TOGETHER):
-            found = store.studies(items)
-            yield [found[item] for item in items]
+            yield store.studies(items)
 
     def images(batch: list[StudyRecord]) -> Vectors:
         found = store.vectors(model.fingerprint, (key for record in batch for key in record.pictures))
@@ -64,7 +63,7 @@ def tune_both(
         return images.tuning, reports.tuning
     studies, texts = (each.vectors[some_rows(len(each), _QUERIES)] for each in (images, reports))
     abnormal = columns.items[columns.abnormal > 0]
-    sample = store.studies(abnormal[some_rows(len(abnormal), _QUERIES)].tolist()).values()
+    sample = store.studies(abnormal[some_rows(len(abnormal), _QUERIES)].tolist())
     readings = store.readings(model.fingerprint, (str(record.report) for record in sample)).values()
     findings = np.array([reading.vectors[-1] for reading in readings if len(reading.vectors)])
     alike = model.like_study(studies).vector
@@ -73,8 +72,8 @@ def tune_both(
 
 def _appearances(columns: Columns, rows: Rows, model: Model, store: Store) -> Appearances:
     """One picture of each study, and not always its first."""
-    records = store.studies(items := columns.items[rows].tolist())
-    keys = [pictures[turn % len(pictures)] for turn, item in enumerate(items) for pictures in [records[item].pictures]]
+    records = store.studies(columns.items[rows].tolist())
+    keys = [record.pictures[turn % len(record.pictures)] for turn, record in enumerate(records)]
     found = store.vectors(model.fingerprint, keys)
     vectors = np.array([found[key][model.dimension :] for key in keys], np.float32).reshape(-1, APPEARANCE)
     return Appearances(vectors, columns.items[rows], columns.patients[rows])

@@ -38,7 +38,7 @@ def reasons(skipped: Skipped) -> str:
 
 
 def _records(items: Rows, store: Store) -> list[StudyRecord]:
-    return [record for some in pieces(items) for record in store.studies(some.tolist()).values()]
+    return [record for some in pieces(items) for record in store.studies(some.tolist())]
 
 
 def _names(record: StudyRecord) -> tuple[str, ...]:

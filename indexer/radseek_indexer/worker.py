@@ -12,8 +12,9 @@ from radseek.durable import staging
 from radseek.extras import require
 from radseek.images.decoders import Decoders
 from radseek.images.source import Source
-from radseek.machine import cache_folder, decoder_count, leave_no_core_dump
+from radseek.machine import cache_folder, decoder_count
 from radseek.model import Model
+from radseek.process import leave_no_core_dump
 from radseek_indexer.encoder import LocalEncoder, Pictures, Readings
 
 

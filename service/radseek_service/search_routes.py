@@ -13,6 +13,7 @@ from radseek_service.auth import may_search
 from radseek_service.bodies import NoOptions
 from radseek_service.context import Context
 from radseek_service.queues import timed
+from radseek_service.uploads import read_upload
 
 Found = TypeVar("Found")
 _MAY_REPEAT = {name for name, field in Filters.model_fields.items() if field.default == []}
@@ -69,7 +70,7 @@ async def _by_image(request: Request, options: ImageOptions, service: Context, a
     queue = service.queues.images
     with queue.place(), queue.memory() as hold:
         with timed("receive"):
-            files, text = await bodies.read_upload(request, service.settings, hold)
+            files, text = await read_upload(request, service.settings, hold)
 
         def search() -> Ranking:
             # A form sends an empty field for a box that nobody filled in.

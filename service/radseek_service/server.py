@@ -11,7 +11,8 @@ import uvicorn
 
 from radseek.errors import InputError
 from radseek.images.decoders import Decoders
-from radseek.machine import allow_many_files, decoder_count, keep_freed_memory
+from radseek.machine import decoder_count
+from radseek.process import allow_many_files, keep_freed_memory
 from radseek.searcher import Searcher
 from radseek_service import metrics
 from radseek_service.app import create_app

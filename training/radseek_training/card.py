@@ -14,6 +14,7 @@ from radseek_training.recipe import Recipe
 class Card(BaseModel, frozen=True):
     recipe: Recipe
     seed: int
+    processes: int  # each took the recipe's batch
     shuffled_pairs: bool
     continues: str | None  # the fingerprint of the model that it started from
     studies: int

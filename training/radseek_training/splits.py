@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from radseek.corpus import Corpus, Skipped, Study
 from radseek.digest import digest
+from radseek.facts import person
 
 
 def read_pairs(corpus: Corpus, splits: Collection[str], skipped: Skipped) -> list[Study]:
     """The studies of these splits that have images and a report, each with its patient and split filled in."""
     pairs = [
-        replace(study, patient_id=study.patient_id or study.id)
+        replace(study, patient_id=person(study.patient_id) or study.id)
         for study in corpus.read(skipped, splits)
         if study.images and study.text
     ]

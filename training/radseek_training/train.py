@@ -50,7 +50,7 @@ def train(
     must score as chance does.
     """
     _check_destination(out := out.resolve())
-    recipe = _shared_out(recipe, processes.count())
+    shared = _shared_out(recipe, processes.count())
     studies = read_pairs(corpus, ("train", "val"), skipped)
     data = TrainingSet(_training_studies(studies, recipe, seed, shuffle_pairs), skipped, seed, observer)
     check_enough(data.studies, "an image")
@@ -60,7 +60,7 @@ def train(
         recipe = recipe.model_copy(update={"start": recipe.start and f"the model {start.fingerprint}"})
     if start := start or (open_model(recipe.start) if recipe.start else None):
         check_continues(recipe, start)
-    with work_folder(out, _key(data, studies, recipe, start), resumable=bool(recipe.loop)) as work:
+    with work_folder(out, _key(data, studies, recipe, start, processes.count()), resumable=bool(recipe.loop)) as work:
         (folder := work / ".model").mkdir()
         save_patients({study.patient_id for study in data.studies}, folder, start.folder if start else None)
         held_out = replace(data, studies=unseen(_shuffled(studies, "val", seed), folder)[:_MAX_VALIDATION])
@@ -71,8 +71,8 @@ def train(
             first = replace(data, skipped=Skipped()) if later else data
             data = data if later else replace(data, skipped=Skipped())
             base, fitted = _closed_form(first, recipe, recipe.closed_form, start, work / "closed form")
-        if recipe.loop:
-            tuned = tune(data, replace(held_out, skipped=Skipped()), recipe, recipe.loop, base, folder, work)
+        if shared.loop:
+            tuned = tune(data, replace(held_out, skipped=Skipped()), shared, shared.loop, base, folder, work)
         elif base:
             base.copy_to(folder)
         with suppress(TooFewPairsError):
@@ -81,6 +81,7 @@ def train(
         card = Card(
             recipe=recipe,
             seed=seed,
+            processes=processes.count(),
             shuffled_pairs=shuffle_pairs,
             continues=start.fingerprint if start else None,
             studies=max(each.studies for each in stages),
@@ -142,10 +143,10 @@ def _shuffled(studies: Sequence[Study], split: str, seed: int) -> list[Study]:
     return random.Random(seed).sample(members, len(members))
 
 
-def _key(data: TrainingSet, studies: Sequence[Study], recipe: Recipe, start: Model | None) -> str:
+def _key(data: TrainingSet, studies: Sequence[Study], recipe: Recipe, start: Model | None, count: int) -> str:
     """Of all that decides a run's result."""
     facts = (study.version() for study in (*data.studies, *(each for each in studies if each.split == "val")))
-    return digest(recipe.model_dump_json(), str(data.seed), start.fingerprint if start else "", *facts)
+    return digest(recipe.model_dump_json(), f"{data.seed} {count}", start.fingerprint if start else "", *facts)
 
 
 def _check_destination(out: Path) -> None:

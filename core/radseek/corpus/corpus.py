@@ -2,25 +2,21 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from pydantic import BaseModel, Field, field_validator
 
-from radseek.corpus import documents
-from radseek.corpus.exams import Exam, files_at, group_by_header, sort_files
-from radseek.corpus.layouts import layout_rows
-from radseek.corpus.listed import in_splits, listed_exams
+from radseek.corpus.disk import Disk
+from radseek.corpus.exams import group_by_header
 from radseek.corpus.pairing import pair
 from radseek.corpus.reasons import Skipped
 from radseek.corpus.row import Row
 from radseek.corpus.study import Notes, Study, summarise
-from radseek.corpus.table import read_table
 from radseek.corpus.versions import whole_reports
 from radseek.deletions import Deletions
 from radseek.errors import InputError
-from radseek.images.source import Source, files_in
 from radseek.pacs.address import Pacs
-from radseek.progress import Observer, track, unobserved
+from radseek.progress import Observer, unobserved
 
 
 class Corpus(BaseModel, frozen=True):
@@ -52,31 +48,23 @@ class Corpus(BaseModel, frozen=True):
             raise InputError(f"The corpus {self.path} does not exist. Give a table, a folder of images, or a URL.")
         if self.reports and not self.reports.exists():
             raise InputError(f"The reports {self.reports} do not exist. Give a table, or a folder of reports.")
+        try:
+            b" ".decode(self.encoding or "utf-8", "ignore")
+        except LookupError as error:
+            raise InputError(f"There is no encoding named {self.encoding}.") from error
         embedded, notes = list[Row](), dict[str, Notes]()
+        disk = Disk(self.path, self.reports, self.columns, self.encoding)
         if isinstance(self.path, Pacs):
             from radseek.corpus.remote import pacs_images
 
-            reports = self._reports(self.reports, skipped) if self.reports else []
+            reports = disk.rows(self.reports, skipped) if self.reports else []
             exams = group_by_header(pacs_images(self.path, embedded, notes, recall, skipped, observer), self.path)
         else:
-            exams, reports = self._on_disk(self.path, embedded, splits, skipped, observer)
+            exams, reports = disk.exams(self.path, embedded, splits, skipped, observer)
         studies = pair(exams, whole_reports(reports, skipped), whole_reports(embedded, skipped), skipped)
         studies = self._less_deleted(_with_notes(studies, notes) if notes else studies, skipped)
         skipped.found = summarise(studies)
         return studies
-
-    def _on_disk(
-        self, path: Path, embedded: list[Row], splits: Collection[str] | None, skipped: Skipped, observer: Observer
-    ) -> tuple[list[Exam], list[Row]]:
-        listed = self._layout(path, skipped) if _holds_files(path) else self._table(path, skipped)
-        reports = self._reports(self.reports, skipped) if self.reports and not (listed and path.is_dir()) else []
-        if listed or not _holds_files(path):
-            listed = whole_reports(listed if splits is None else in_splits(listed, splits), skipped)
-            return listed_exams(listed, path.parent, embedded, skipped), reports
-        read_already = {str(self.reports), *(row.where for row in reports)}
-        files = [file for file in files_at(path, skipped) if file.locator not in read_already]
-        images = sort_files(track(files, len(files), "Reading headers", observer), embedded, skipped)
-        return group_by_header(images, path), reports
 
     def _less_deleted(self, studies: list[Study], skipped: Skipped) -> list[Study]:
         if not self.deletions or not (deletions := Deletions.read(self.deletions)).studies:
@@ -88,51 +76,6 @@ class Corpus(BaseModel, frozen=True):
             else:
                 kept.append(study)
         return kept
-
-    def _layout(self, path: Path, skipped: Skipped) -> list[Row]:
-        if not path.is_dir() or (self.reports and not self.reports.is_dir()):
-            return []
-        return layout_rows(
-            list(dict.fromkeys(file for each in (path, self.reports) if each for file in files_in(each))), skipped
-        )
-
-    def _table(self, path: Path, skipped: Skipped) -> list[Row]:
-        # With two tables, --column is about the reports.
-        columns = self.columns if path == (self.reports or self.path) else {}
-        return read_table(path, columns, self.encoding, skipped)
-
-    def _reports(self, path: Path, skipped: Skipped) -> list[Row]:
-        if not _holds_files(path):
-            rows = self._table(path, skipped)
-            if not any(row.report for row in rows):
-                raise InputError(f"{path.name} has no report text. Name its column with --column report=NAME.")
-            files = (PurePath(row.image.replace("\\", "/")) for row in rows)
-            return [
-                replace(row, image="", file_name=file.stem, file_folder=file.parent.name)
-                for row, file in zip(rows, files, strict=True)
-            ]
-        rows, others = [], list[Source]()
-        for file in files_at(path, skipped):
-            if not file.locator.lower().endswith(documents.SUFFIXES):
-                # Those that lie among the images are read with them.
-                others += [] if PurePath(file.locator).is_relative_to(str(self.path)) else [file]
-                continue
-            try:
-                folder = PurePath(file.locator).parent
-                rows.append(
-                    replace(documents.read_file(file, self.encoding), file_folder=folder.name * (folder != path))
-                )
-            except InputError as error:
-                skipped.add(file.locator, str(error))
-                rows.append(Row(file.locator))
-        for file, _ in sort_files(others, rows, skipped):
-            if not PurePath(str(self.path)).is_relative_to(path):
-                skipped.add(file.locator, "The file among the reports is an image.")
-        return rows
-
-
-def _holds_files(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".zip" or path.name.upper() == "DICOMDIR"
 
 
 def _with_notes(studies: list[Study], notes: dict[str, Notes]) -> list[Study]:

@@ -34,8 +34,6 @@ def read_file(source: Source, encoding: str | None) -> Row:
         text = _pdf_text(data) if name.suffix.lower() == ".pdf" else data.decode(encoding or "utf-8")
     except UnicodeError as error:
         raise InputError(f"The file is not {encoding or 'UTF-8'} text. Name its encoding with --encoding.") from error
-    except LookupError as error:
-        raise InputError(f"There is no encoding named {encoding}.") from error
     if "\0" in text:
         raise InputError("The file is not UTF-8 text. Name its encoding with --encoding, such as utf-16-le.")
     text = _tidy(text)

@@ -43,8 +43,6 @@ def _text(path: Path, encoding: str | None, parse: Callable[[TextIO, str], Grid]
             f"{path.name} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding, such as gb18030, "
             'cp1252 or utf-16, or save it as "CSV UTF-8".'
         ) from error
-    except LookupError as error:
-        raise InputError(f"There is no encoding named {encoding}.") from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{path.name} is damaged or cut off. Copy it again.") from error
 

@@ -22,9 +22,9 @@ from radseek.images.header import Header
 from radseek.images.source import Source
 from radseek.pacs import listing
 from radseek.pacs.address import Pacs
-from radseek.pacs.connection import Connection, DeclinedError, connect
+from radseek.pacs.connection import STUDY_UID, Connection, DeclinedError, Entry, connect
 from radseek.pacs.instance import Instance
-from radseek.pacs.listing import Entry, value
+from radseek.pacs.listing import value
 from radseek.pacs.study import instances_of
 from radseek.parallel import in_threads
 from radseek.progress import Observer, track
@@ -63,7 +63,7 @@ def pacs_images(
     entries, threads = listing.list_studies(connection, pacs), connection.settings.connections
     found = in_threads(partial(_study, connection, recall), entries, threads, 8 * threads)
     for (held, own), entry in zip(track(found, len(entries), "Reading the PACS", observer), entries, strict=True):
-        notes |= {value(entry, listing.STUDY_UID): own} if own else {}
+        notes |= {value(entry, STUDY_UID): own} if own else {}
         reports += [replace(row, text=kept(row.report)) for row in held.reports]
         for what, why in held.skipped:
             skipped.add(what, why)
@@ -73,7 +73,7 @@ def pacs_images(
 
 
 def _study(connection: Connection, recall: Recall, entry: Entry) -> tuple[_Held, Notes | None]:
-    uid, person = value(entry, listing.STUDY_UID), (value(entry, listing.NAME), value(entry, listing.BORN))
+    uid, person = value(entry, STUDY_UID), (value(entry, listing.NAME), value(entry, listing.BORN))
     lasting = {tag: element for tag, element in entry.items() if tag not in _CHANGES_BY_ITSELF}
     key = digest(radseek.__version__, connection.url, json.dumps(lasting, sort_keys=True))
     try:
@@ -84,7 +84,7 @@ def _study(connection: Connection, recall: Recall, entry: Entry) -> tuple[_Held,
         return _Held(skipped=[(f"{connection.url}/studies/{uid}", str(error))]), None
     held = _read(instances)
     # A listing may spell a name otherwise than the files do, and the name is needed to mask reports.
-    sure = held == held.of_person(*person) and value(entry, listing.INSTANCES) == str(len(instances))
+    sure = held == held.of_person(*person) and value(entry, listing.INSTANCES) in ("", str(len(instances)))
     declined = any(why.startswith("The PACS") for _, why in held.skipped)
     return held, Notes(key, held.packed()) if sure and not declined else None
 

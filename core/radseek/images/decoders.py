@@ -20,8 +20,9 @@ from typing import Any, Self, TypeVar
 
 from radseek.errors import InputError, TooLargeError, UnavailableError
 from radseek.images.source import DiskFile, MemoryFile, Source, is_remote
-from radseek.machine import be_expendable, decoder_count, keep_freed_memory, limit_memory
+from radseek.machine import decoder_count
 from radseek.parallel import in_threads
+from radseek.process import be_expendable, keep_freed_memory, limit_memory
 
 Result = TypeVar("Result")
 TIMEOUT_SECONDS = 120

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from radseek.digest import digest
-from radseek.facts import known
+from radseek.facts import person
 from radseek.index import arrays
 from radseek.index.arrays import Rows
 from radseek.index.store import StudyRecord
@@ -23,8 +23,8 @@ _AS_JSON = TypeAdapter(Labels)
 
 
 def patient_key(patient_id: str) -> int:
-    """0 for nobody. Leading zeros do not count, since spreadsheets drop them."""
-    return int(digest(patient_id.lstrip("0"))[:15], 16) if known(patient_id) else 0
+    """0 for nobody."""
+    return int(digest(name)[:15], 16) if (name := person(patient_id)) else 0
 
 
 @dataclass(frozen=True)

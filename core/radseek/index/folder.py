@@ -58,6 +58,10 @@ class IndexFolder:
         """In one step, make the first the current generation, and the second the previous one."""
         replace_text(self.path / _CURRENT, "".join(f"{each.generation}\n" for each in manifests))
 
+    def withdraw(self) -> None:
+        """Keep no generation."""
+        (self.path / _CURRENT).unlink()
+
     def sound(self, read: Callable[[Path], Read]) -> Iterator[Read]:
         """The kept generations that are whole, the newest first. If none is, it raises why the newest is not."""
         problems, names = [], self.kept()

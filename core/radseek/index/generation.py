@@ -127,10 +127,10 @@ class Generation(Listing):
 
     @classmethod
     def open(cls, folder: Path, *, gpu: bool) -> Self:
-        manifest, columns = vars(Listing.read(folder)).values()
+        manifest = (listing := Listing.read(folder)).manifest
         sides = ((_IMAGES, manifest.image_index), (_REPORTS, manifest.report_index))
         images, reports = (Neighbours.read(folder / name, tuning, gpu=gpu) for name, tuning in sides)
-        return cls(manifest, columns, images, reports, FullText.read(folder), Appearances.read(folder))
+        return cls(manifest, listing.columns, images, reports, FullText.read(folder), Appearances.read(folder))
 
     def without(self, items: Iterable[int]) -> Contents:
         """It needs no model. The FAISS indexes are made anew, since a list's centre may be one study's vector."""

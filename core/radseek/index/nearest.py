@@ -54,8 +54,7 @@ class Selection:
 
     @cached_property
     def selector(self) -> Any:
-        self._bitmap = np.packbits(self.mask, bitorder="little")  # FAISS keeps only a pointer
-        return faiss.IDSelectorBitmap(len(self._bitmap), faiss.swig_ptr(self._bitmap))
+        return faiss.IDSelectorBitmap(np.packbits(self.mask, bitorder="little"))
 
 
 class Neighbours:
@@ -65,9 +64,8 @@ class Neighbours:
 
     @classmethod
     def read(cls, stem: Path, tuning: Tuning, *, gpu: bool) -> Self:
-        with stem.with_suffix(".faiss").open(
-            "rb"
-        ) as file:  # through Python, so that a file that has gone is an OSError
+        # Through Python, so that a file that has gone is an OSError.
+        with stem.with_suffix(".faiss").open("rb") as file:
             index = faiss.read_index(faiss.PyCallbackIOReader(file.read))
         neighbours = cls(arrays.load(stem.with_suffix(".npy")), index, tuning)
         # StandardGpuResources() succeeds without a GPU, so count them.

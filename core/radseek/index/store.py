@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -17,7 +17,6 @@ from radseek.digest import digest
 from radseek.errors import RadseekError
 from radseek.facts import NOTHING, Facts
 from radseek.index.reading import Reading
-from radseek.progress import batched
 from radseek.vectors import Vectors
 
 Key = TypeVar("Key")
@@ -42,38 +41,9 @@ CREATE TABLE IF NOT EXISTS notes (item INTEGER UNIQUE, key TEXT, data BLOB);
 CREATE INDEX IF NOT EXISTS notes_by_key ON notes (key);
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_READING = "body, abnormal, impressions, sentences, terms, findings, vectors"
-_LIVE_PARTS = """
-INSERT OR IGNORE INTO temp.live
-SELECT part.value, ?1 FROM json_each(?2) AS kept JOIN studies ON item = kept.value, json_tree(record) AS part
-WHERE part.path = '$.pictures' OR part.fullkey IN ('$.report', '$.body')
-"""
-_UNUSED = "key NOT NULL AND NOT EXISTS (SELECT 1 FROM temp.live WHERE live.key = old.key"
-_NO_NOTES = "item = NULL, key = NULL, data = NULL"
-# Deleting a row makes SQLite move its neighbours between pages, which leaves copies of them that not even
-# secure_delete reaches. So patients' data is only ever appended, and emptied where it lies.
-# Each table's rows imply those of the next, so this order is safe to interrupt.
-_CLEARING = {
-    "files": (
-        """EXISTS (SELECT 1 FROM json_each(pictures) AS picture
-            WHERE NOT EXISTS (SELECT 1 FROM temp.live WHERE live.key = picture.value AND live.model = old.model))""",
-        "DELETE FROM files",
-    ),
-    "readings": (
-        f"{_UNUSED} AND live.model = old.model)",
-        f"UPDATE readings SET (model, key, {_READING}) = ({', '.join(['NULL'] * 9)})",
-    ),
-    "vectors": (f"{_UNUSED} AND live.model = old.model)", "UPDATE vectors SET model = NULL, key = NULL, vector = NULL"),
-    "pictures": (f"{_UNUSED})", "UPDATE pictures SET key = NULL, thumbnail = NULL"),
-    "reports": (f"{_UNUSED})", "UPDATE reports SET key = NULL, text = NULL"),
-    "notes": ("key NOT NULL AND item NOT IN temp.kept", f"UPDATE notes SET {_NO_NOTES}"),
-    "studies": (
-        "key NOT NULL AND item NOT IN temp.kept",
-        "UPDATE studies SET key = NULL, study_id = NULL, record = NULL",
-    ),
-}
-_CLEARED_TOGETHER = 256  # readers wait for each transaction
-_WRITER_CACHE_KB = 2**18
+READING = "body, abnormal, impressions, sentences, terms, findings, vectors"
+NO_NOTES = "item = NULL, key = NULL, data = NULL"
+WRITER_CACHE_KB = 2**18
 _REMEDIES = {
     sqlite3.SQLITE_CORRUPT: " Restore it, or index into a new folder.",
     sqlite3.SQLITE_NOTADB: " Restore it, or index into a new folder.",
@@ -115,7 +85,7 @@ class Store:
             if create:
                 self._database.executescript(_SCHEMA)
                 # Keys are random, so a batch touches pages all over. Spilling them would lock the readers out.
-                self._database.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KB}")
+                self._database.execute(f"PRAGMA cache_size = -{WRITER_CACHE_KB}")
 
     def __enter__(self) -> Self:
         return self
@@ -127,117 +97,104 @@ class Store:
         with self._lock:
             self._database.close()
 
-    def studies(self, items: Collection[int]) -> dict[int, StudyRecord]:
-        rows = self._select(f"SELECT item, record FROM studies WHERE key NOT NULL AND item {_AMONG}", _list(items))
-        return all_of(items, {item: StudyRecord.model_validate_json(record) for item, record in rows})
+    def studies(self, items: Sequence[int]) -> list[StudyRecord]:
+        """In their order."""
+        rows = self.select(f"SELECT item, record FROM studies WHERE key NOT NULL AND item {_AMONG}", as_list(items))
+        found = all_of(items, dict(rows))
+        return [StudyRecord.model_validate_json(found[item]) for item in items]
 
     def readings(self, model: str, keys: Iterable[str]) -> dict[str, Reading]:
         """Of those reports that this model has read."""
-        query = f"SELECT key, {_READING} FROM readings WHERE model = ? AND key {_AMONG}"
-        return {key: Reading.from_row(row) for key, *row in self._select(query, model, _list(keys))}
+        query = f"SELECT key, {READING} FROM readings WHERE model = ? AND key {_AMONG}"
+        return {key: Reading.from_row(row) for key, *row in self.select(query, model, as_list(keys))}
 
     def bodies(self, model: str, keys: Iterable[str]) -> dict[str, tuple[str, bool]]:
         """Of the same, only the key of each body, and whether it is abnormal."""
         query = f"SELECT key, body, abnormal FROM readings WHERE model = ? AND key {_AMONG}"
-        return {key: (body, bool(abnormal)) for key, body, abnormal in self._select(query, model, _list(keys))}
+        return {key: (body, bool(abnormal)) for key, body, abnormal in self.select(query, model, as_list(keys))}
 
     def terms(self, model: str, keys: Iterable[str]) -> dict[str, bytes]:
         return dict(
-            self._select(f"SELECT key, terms FROM readings WHERE model = ? AND key {_AMONG}", model, _list(keys))
+            self.select(f"SELECT key, terms FROM readings WHERE model = ? AND key {_AMONG}", model, as_list(keys))
         )
 
     def items(self) -> list[int]:
-        return [item for (item,) in self._select("SELECT item FROM studies WHERE key NOT NULL")]
+        return [item for (item,) in self.select("SELECT item FROM studies WHERE key NOT NULL")]
 
     def versions(self, study_ids: Iterable[str]) -> list[int]:
         """The items, of any generation, that have one of these ids."""
-        return [item for (item,) in self._select(f"SELECT item FROM studies WHERE study_id {_AMONG}", _list(study_ids))]
+        return [
+            item for (item,) in self.select(f"SELECT item FROM studies WHERE study_id {_AMONG}", as_list(study_ids))
+        ]
 
     def deleted(self, deletions: Deletions) -> list[int]:
         """The items that are still to be erased."""
         query = """SELECT mark, item FROM json_each(?) AS identity CROSS JOIN marks JOIN studies USING (item)
             WHERE mark > identity.value AND mark < identity.value || ';' AND studies.key NOT NULL"""
         marks = deletions.marks()
-        marked = (item for mark, item in self._select(query, _list(marks.identities())) if marks.agreeing(mark))
+        marked = (item for mark, item in self.select(query, as_list(marks.identities())) if marks.agreeing(mark))
         return sorted({*self.versions(deletions.studies), *marked})
 
     def reports(self, keys: Collection[str]) -> dict[str, str]:
-        return all_of(keys, dict(self._select(f"SELECT key, text FROM reports WHERE key {_AMONG}", _list(keys))))
+        return all_of(keys, dict(self.select(f"SELECT key, text FROM reports WHERE key {_AMONG}", as_list(keys))))
 
     def thumbnail(self, key: str) -> bytes:
-        return bytes(all_of([key], dict(self._select("SELECT key, thumbnail FROM pictures WHERE key = ?", key)))[key])
+        return bytes(all_of([key], dict(self.select("SELECT key, thumbnail FROM pictures WHERE key = ?", key)))[key])
 
     def vectors(self, model: str, keys: Iterable[str]) -> dict[str, Vectors]:
         """Those that it has."""
         query = f"SELECT key, vector FROM vectors WHERE model = ? AND key {_AMONG}"
-        return {key: np.frombuffer(data, "<f4") for key, data in self._select(query, model, _list(keys))}
+        return {key: np.frombuffer(data, "<f4") for key, data in self.select(query, model, as_list(keys))}
 
     def files(self, model: str, versions: Mapping[str, str]) -> dict[str, list[str]]:
         """The pictures of the files that this model has encoded in these versions."""
         query = f"SELECT key, version, pictures FROM files WHERE model = ? AND key {_AMONG}"
-        rows = self._select(query, model, _list(versions))
+        rows = self.select(query, model, as_list(versions))
         return {key: json.loads(pictures) for key, version, pictures in rows if version == versions[key]}
 
     def notes(self, key: str) -> bytes | None:
-        rows = self._select("SELECT data FROM notes WHERE key = ? ORDER BY rowid DESC LIMIT 1", key)
+        rows = self.select("SELECT data FROM notes WHERE key = ? ORDER BY rowid DESC LIMIT 1", key)
         return bytes(rows[0][0]) if rows else None
 
     def add_notes(self, notes: Mapping[int, Notes]) -> None:
         """By item."""
         rows = [(item, *each) for item, each in notes.items()]
-        self._write(f"UPDATE notes SET {_NO_NOTES} WHERE item = ? AND (key, data) != (?, ?)", rows)
-        self._write("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", rows)
+        self.write(f"UPDATE notes SET {NO_NOTES} WHERE item = ? AND (key, data) != (?, ?)", rows)
+        self.write("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", rows)
 
     def add_vectors(self, model: str, vectors: Mapping[str, Vectors]) -> None:
         rows = [(model, key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
-        self._write("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)
+        self.write("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)
 
     def add_pictures(self, thumbnails: Mapping[str, bytes]) -> None:
-        self._write("INSERT OR IGNORE INTO pictures VALUES (?, ?)", thumbnails.items())
+        self.write("INSERT OR IGNORE INTO pictures VALUES (?, ?)", thumbnails.items())
 
     def add_reports(self, texts: Mapping[str, str]) -> None:
-        self._write("INSERT OR IGNORE INTO reports VALUES (?, ?)", texts.items())
+        self.write("INSERT OR IGNORE INTO reports VALUES (?, ?)", texts.items())
 
     def add_readings(self, model: str, readings: Mapping[str, Reading]) -> None:
         """Record reports as done. Add their texts and their bodies' vectors first."""
         rows = [(model, key, *reading.as_row()) for key, reading in readings.items()]
-        self._write(f"INSERT OR IGNORE INTO readings VALUES ({', '.join('?' * 9)})", rows)
+        self.write(f"INSERT OR IGNORE INTO readings VALUES ({', '.join('?' * 9)})", rows)
 
     def add_files(self, model: str, versions: Mapping[str, str], pictures: Mapping[str, list[str]]) -> None:
         """Record files as done. Add their pictures and vectors first."""
-        rows = [(model, key, versions[key], _list(keys)) for key, keys in pictures.items()]
-        self._write("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
+        rows = [(model, key, versions[key], as_list(keys)) for key, keys in pictures.items()]
+        self.write("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
 
     def add_studies(self, records: Iterable[StudyRecord]) -> list[int]:
         """The item of each record, new or not."""
         rows = [(digest(text := each.model_dump_json(exclude_defaults=True)), each.study_id, text) for each in records]
-        self._write("INSERT OR IGNORE INTO studies (key, study_id, record) VALUES (?, ?, ?)", rows)
+        self.write("INSERT OR IGNORE INTO studies (key, study_id, record) VALUES (?, ?, ?)", rows)
         keys = [key for key, _, _ in rows]
-        items = dict(self._select(f"SELECT key, item FROM studies WHERE key {_AMONG}", _list(keys)))
+        items = dict(self.select(f"SELECT key, item FROM studies WHERE key {_AMONG}", as_list(keys)))
         return [items[key] for key in keys]
 
-    def keep_only(self, kept: Mapping[str, Iterable[int]]) -> None:
-        """Erase all but these items, given by model, and their parts. Call it once on a connection."""
-        self._select(f"PRAGMA temp.cache_size = -{_WRITER_CACHE_KB}")
-        self._select("CREATE TEMP TABLE live (key TEXT, model TEXT, PRIMARY KEY (key, model)) WITHOUT ROWID")
-        self._select("CREATE TEMP TABLE kept (item INTEGER PRIMARY KEY)")
-        for model, items in kept.items():
-            for batch in map(_list, batched(items, 65536)):
-                self._write(_LIVE_PARTS, [(model, batch)])
-                self._write("INSERT OR IGNORE INTO temp.kept SELECT value FROM json_each(?)", [(batch,)])
-        for table, (unused, clear) in _CLEARING.items():
-            for rows in batched(
-                self._select(f"SELECT old.rowid FROM {table} AS old WHERE {unused}"), _CLEARED_TOGETHER
-            ):
-                self._write(f"{clear} WHERE rowid = ?", rows)
-        for rows in batched(self._select("SELECT * FROM marks WHERE item NOT IN temp.kept"), _CLEARED_TOGETHER):
-            self._write("DELETE FROM marks WHERE mark = ? AND item = ?", rows)
-
-    def _select(self, query: str, *values: str) -> list[Any]:
+    def select(self, query: str, *values: str) -> list[Any]:
         with self._lock, self._explained():
             return self._database.execute(query, values).fetchall()
 
-    def _write(self, statement: str, rows: Iterable[Any]) -> None:
+    def write(self, statement: str, rows: Iterable[Any]) -> None:
         with self._lock, self._explained(), self._database:
             self._database.executemany(statement, rows)
 
@@ -256,5 +213,5 @@ def all_of(keys: Iterable[Key], found: dict[Key, Value]) -> dict[Key, Value]:
     return found
 
 
-def _list(values: Iterable[str | int]) -> str:
+def as_list(values: Iterable[str | int]) -> str:
     return json.dumps(list(values))

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from radseek.deletions import Deletions, Tombstone
 from radseek.errors import BusyError, ConflictError, DamagedError, NotFoundError
 from radseek.index.arrays import distinct
+from radseek.index.clearing import keep_only
 from radseek.index.folder import IndexFolder
 from radseek.index.generation import Generation, Listing, Manifest, new_name
 from radseek.index.store import ClearedError, Store
@@ -95,7 +96,7 @@ def tidy(folder: IndexFolder) -> None:
         items = defaultdict(list)
         for listing in listings:
             items[listing.manifest.model].append(listing.columns.items)
-        store.keep_only({model: map(int, distinct(np.concatenate(each))) for model, each in items.items()})
+        keep_only(store, {model: map(int, distinct(np.concatenate(each))) for model, each in items.items()})
 
 
 def _marks(folder: IndexFolder, store: Store, study_id: str) -> set[str]:
@@ -104,7 +105,7 @@ def _marks(folder: IndexFolder, store: Store, study_id: str) -> set[str]:
         if len(versions) > 1 and (listing := folder.newest_listing()):
             versions = listing.holding(versions) or versions
         with suppress(ClearedError):  # a build has just cleared an old one
-            return {mark for record in store.studies(versions).values() for mark in record.marks}
+            return {mark for record in store.studies(versions) for mark in record.marks}
     raise NotFoundError("The index has no study with that id.")
 
 

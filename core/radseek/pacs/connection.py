@@ -1,29 +1,39 @@
 """Requests to a PACS: a bounded number at once, with time-outs and retries, and errors that hold no secret."""
 
 import logging
+import re
 import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from http import HTTPStatus
 from queue import LifoQueue
 from typing import Any, TypeVar
 
 from radseek.environment import from_environment
-from radseek.errors import InputError, PacsError, RadseekError
+from radseek.errors import InputError, PacsError, RadseekError, TooLargeError
 from radseek.extras import require
+from radseek.images.source import MAX_FILE_BYTES
 from radseek.pacs.settings import PacsSettings
 from radseek.stages import checkpoint
 
 Answer = TypeVar("Answer")
 _PASSING, _OF_THE_ITEM = {408, 429, 500, 502, 503, 504}, {400, 404, 406, 410, 415, 501}
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 600
+_CONTROLS = 3
+Entry = dict[str, Any]  # a dataset in DICOM's JSON
+STUDY_UID, SERIES_UID, INSTANCE_UID = "0020000D", "0020000E", "00080018"
+UID = re.compile(r"[0-9A-Za-z][0-9A-Za-z._-]{0,127}")  # what may go into a URL's path; real ones bend the standard
 logging.getLogger("dicomweb_client").setLevel(logging.CRITICAL)  # it quotes UIDs, and the server's warnings
 
 
 class DeclinedError(InputError):
-    """The PACS works, but does not give this one thing."""
+    """The PACS does not give this one thing."""
+
+
+class FaultError(PacsError):
+    """It keeps answering 500, as it also does for one file that its storage has lost."""
 
 
 class Connection:
@@ -44,6 +54,31 @@ class Connection:
             client.response = None
             self._idle.put(client)
 
+    def fetch(self, request: Callable[[Any], Answer]) -> Answer:
+        """As `ask`, for a study or an instance. That is blamed for a refusal only if the PACS gives another."""
+        try:
+            return self.ask(request)
+        except (DeclinedError, FaultError) as error:
+            if self._gives_files():
+                raise DeclinedError(_declined(500) if isinstance(error, FaultError) else str(error)) from None
+            if isinstance(error, FaultError):
+                raise
+            raise self.error(f"lists studies, but gives none by WADO-RS. {error}"[:-1]) from None
+
+    def _gives_files(self) -> bool:
+        def first_file(study: Entry, client: Any) -> bool:
+            instances = client.retrieve_study_metadata(*_uids(study, STUDY_UID))
+            return bool(
+                instances and client.retrieve_instance(*_uids(instances[0], STUDY_UID, SERIES_UID, INSTANCE_UID))
+            )
+
+        with suppress(DeclinedError):
+            for study in self.ask(lambda client: client.search_for_studies(limit=_CONTROLS))[:_CONTROLS]:
+                with suppress(InputError, FaultError):
+                    if self.ask(partial(first_file, study)):
+                        return True
+        return False
+
     def _persist(self, request: Callable[[Any], Answer], client: Any) -> Answer:
         import requests
 
@@ -54,13 +89,15 @@ class Connection:
                 return request(client)
             except requests.HTTPError:
                 cause, wait = self._refusal(client.response), _retry_after(client.response) or wait
-            except requests.exceptions.SSLError:
-                raise self.error("has a certificate that is not trusted. Name its authority in SSL_CERT_FILE") from None
             except requests.TooManyRedirects:
                 raise self.error("redirects, which is never followed. Give the URL that it leads to") from None
             except requests.Timeout:
                 cause = f"did not answer within {self.settings.timeout_seconds:g} s"
-            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError) as error:
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    raise self.error(
+                        "has a certificate that is not trusted. Name its authority in SSL_CERT_FILE"
+                    ) from None
                 cause = "cannot be reached, or broke off"
             except RadseekError:
                 raise
@@ -70,15 +107,16 @@ class Connection:
                 raise self.error(f"{cause}, and asks to be left alone for {wait:,.0f} s. Run again then")
             if attempt + 1 < self.settings.attempts:
                 _sleep(min(wait, _LONGEST_WAIT))
-        raise self.error(f"{cause}, in {self.settings.attempts} attempts. Run again once it is back")
+        kind = FaultError if client.response is not None and client.response.status_code == 500 else PacsError
+        raise self.error(f"{cause}, in {self.settings.attempts} attempts. Run again once it is back", kind)
 
-    def error(self, cause: str) -> PacsError:
-        return PacsError(f"The PACS at {self.url} {cause}.")
+    def error(self, cause: str, kind: type[PacsError] = PacsError) -> PacsError:
+        return kind(f"The PACS at {self.url} {cause}.")
 
     def _refusal(self, response: Any) -> str:
         """Raises where another attempt would be of no use."""
         if (status := response.status_code) in _OF_THE_ITEM:
-            raise DeclinedError(f"The PACS does not give it ({status}, {HTTPStatus(status).phrase}).") from None
+            raise DeclinedError(_declined(status)) from None
         if status in (401, 403):
             remedy = "Check RADSEEK_PACS_USER and RADSEEK_PACS_PASSWORD, or RADSEEK_PACS_TOKEN"
             raise self.error(f"refuses access ({status}). {remedy}") from None
@@ -95,7 +133,7 @@ class Connection:
         client: Any = library.DICOMwebClient(
             self.url,
             session,
-            callback=lambda response, **_: setattr(client, "response", response),
+            callback=lambda response, **_: _receive(client, response),
             permissive_uid=True,
             timeout=self.settings.timeout_seconds,
         )
@@ -113,6 +151,24 @@ class Connection:
 def connect(url: str) -> Connection:
     """One for a process, so that the bound holds for all its work."""
     return Connection(url)
+
+
+def _receive(client: Any, response: Any) -> None:
+    """Before the body is read."""
+    client.response = response
+    if int(response.headers.get("content-length", 0)) > MAX_FILE_BYTES:
+        response.close()
+        raise TooLargeError(f"The file is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+
+
+def _uids(entry: Entry, *tags: str) -> list[str]:
+    if not all(map(UID.fullmatch, uids := [str(*entry.get(tag, {}).get("Value", [])[:1]) for tag in tags])):
+        raise InputError("A UID is missing or malformed.")
+    return uids
+
+
+def _declined(status: int) -> str:
+    return f"The PACS does not give it ({status}, {HTTPStatus(status).phrase})."
 
 
 def _retry_after(response: Any) -> float:

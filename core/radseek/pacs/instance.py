@@ -13,8 +13,7 @@ from pydicom.encaps import encapsulate
 from radseek.errors import InputError, TooLargeError
 from radseek.images.header import Header
 from radseek.images.source import MAX_FILE_BYTES
-from radseek.pacs.connection import connect
-from radseek.pacs.listing import Entry
+from radseek.pacs.connection import Entry, FaultError, connect
 
 _SYNTAX = re.compile(rb'transfer-syntax="?([\d.]+)')
 _AS_STORED = (("application/octet-stream", "*"),)
@@ -43,9 +42,9 @@ class Instance:
 
     def read(self) -> bytes:
         if self.wanted:
-            with suppress(InputError):
+            with suppress(InputError, FaultError):
                 return connect(self.url).ask(self._frames)
-        return connect(self.url).ask(self._whole)
+        return connect(self.url).fetch(self._whole)
 
     @property
     def _uids(self) -> tuple[str, str, str]:

@@ -10,18 +10,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from radseek.errors import PacsError
 from radseek.pacs.address import Pacs
-from radseek.pacs.connection import Connection, DeclinedError
+from radseek.pacs.connection import INSTANCE_UID, STUDY_UID, Connection, DeclinedError, Entry
 
 log = logging.getLogger("radseek.pacs")
-Entry = dict[str, Any]  # a dataset in DICOM's JSON
-STUDY_UID, INSTANCE_UID, INSTANCES = "0020000D", "00080018", "00201208"
-ACCESSION, NAME, BORN = "00080050", "00100010", "00100030"
+ACCESSION, NAME, BORN, INSTANCES = "00080050", "00100010", "00100030", "00201208"
 _DATE, _MODALITIES, _PATIENT_ID = "00080020", "00080061", "00100020"
-_PAGE = 1000
+_PAGE, _SHORT_PAGE = 1000, 100
+_FOR_STUDIES = attrgetter("search_for_studies")
+_Rows = list[tuple[str, Entry]]  # each with its UID
 
 
 def value(entry: Entry, tag: str) -> str:
@@ -29,84 +30,99 @@ def value(entry: Entry, tag: str) -> str:
 
 
 def list_studies(connection: Connection, pacs: Pacs) -> list[Entry]:
-    found: dict[str, Entry] = {}
-    for modality in pacs.modality or [""]:
-        found |= _Search(connection, {_MODALITIES: modality} if modality else {}).whole(pacs.date_from, pacs.date_to)
+    """Modalities are chosen here: in a search by modality, Orthanc's cap counts series, and cannot be seen."""
+    found = _Search(connection).whole(pacs.date_from, pacs.date_to)
     return [entry for _, entry in sorted(found.items()) if _is_wanted(entry, pacs)]
 
 
 def find_studies(connection: Connection, filters: dict[str, str]) -> dict[str, Entry]:
-    try:
-        return _pages(connection, lambda client: client.search_for_studies, STUDY_UID, filters)
-    except DeclinedError as error:
-        raise connection.error(f"cannot be searched. Check that the URL is its DICOMweb root. {error}"[:-1]) from None
+    return dict(_studies(connection, filters))
 
 
 def list_instances(connection: Connection, study_uid: str) -> set[str]:
     """It may be capped."""
-    return set(_pages(connection, lambda client: partial(client.search_for_instances, study_uid), INSTANCE_UID, {}))
+    found = _pages(connection, lambda client: partial(client.search_for_instances, study_uid), INSTANCE_UID, {})
+    return set(dict(found))
 
 
-def _pages(connection: Connection, search: Callable[[Any], Any], tag: str, filters: dict[str, str]) -> dict[str, Entry]:
-    """Until a page is empty: a short one may only be capped."""
-    found, offset = dict[str, Entry](), 0
+def _studies(connection: Connection, filters: dict[str, str]) -> _Rows:
+    try:
+        return _pages(connection, _FOR_STUDIES, STUDY_UID, filters)
+    except DeclinedError as error:
+        raise connection.error(f"cannot be searched. Check that the URL is its DICOMweb root. {error}"[:-1]) from None
 
-    def page(client: Any) -> list[tuple[str, Entry]]:
-        entries = search(client)(limit=_PAGE, offset=offset or None, search_filters=filters)
+
+def _pages(connection: Connection, search: Callable[[Any], Any], tag: str, filters: dict[str, str]) -> _Rows:
+    """Until a page is empty: a short one may only be capped. A study that arrives meanwhile may repeat a row."""
+    rows, seen = _Rows(), set[str]()
+
+    def page(limit: int, client: Any) -> _Rows:
+        entries = search(client)(limit=limit, offset=len(rows) or None, search_filters=filters)
         return [(entry[tag]["Value"][0], entry) for entry in entries or []]
 
-    while entries := connection.ask(page):
-        if found.keys() >= dict(entries).keys():  # it passes over `offset`, so this is all that it gives
-            break
-        found |= entries
-        offset += len(entries)
-    return found
+    try:
+        more = connection.ask(next_page := partial(page, _PAGE))
+    except DeclinedError:  # some refuse a long page, where the standard has them cap it
+        more = connection.ask(next_page := partial(page, _SHORT_PAGE))
+    while not seen.issuperset(dict(more)):  # or it passes over `offset`, so this is all that it gives
+        rows += more
+        seen.update(dict(more))
+        more = connection.ask(next_page)
+    return rows
 
 
 class _Search:
-    def __init__(self, connection: Connection, filters: dict[str, str]) -> None:
-        self._connection, self._filters = connection, filters
-        self._found, self._longest = dict[str, Entry](), 0
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._found, self._longest = connection, dict[str, Entry](), 0
+        self._undivided = dict[int, str]()  # by the length of their listing, studies that may be capped
 
     def whole(self, first: date | None, last: date | None) -> dict[str, Entry]:
         self._list(first, last)
-        # No range of dates reaches a study that lacks one. Those that arrived meanwhile are no sign of a cap.
-        if not first and not last and self._longest < len(self._found) > self._count():
-            if self._probe(self._filters):
-                raise self._capped("without a date", ", or give --date-from to leave those out")
-            log.warning("The PACS caps its searches, so studies without a date may be missing. Raise its limit.")
+        # Those that arrived meanwhile are no sign of a cap.
+        capped = self._longest < len(self._found) > len(_studies(self._connection, _between(first, last)))
+        if capped and self._longest in self._undivided:
+            raise self._capped(f"may have more {self._undivided[self._longest]}")
+        # No range of dates reaches a study that lacks one.
+        if not first and not last and (capped or not all(map(_date, self._found.values()))):
+            self._probe({}, "without a date, which --date-from would leave out")
+            if capped:
+                log.warning("The PACS caps its searches, so studies without a date may be missing. Raise its limit.")
         return self._found
 
     def _list(self, first: date | None, last: date | None) -> None:
-        filters = self._filters | ({_DATE: f"{_day(first)}-{_day(last)}"} if first or last else {})
-        listed = find_studies(self._connection, filters)
+        listed = _studies(self._connection, filters := _between(first, last))
         self._found |= listed
         self._longest = max(self._longest, len(listed))
         if listed and len(listed) == self._longest:
-            parts = list(_parts(first, last, [day for each in listed.values() if (day := _date(each))]))
+            parts = list(_parts(first, last, [day for _, each in listed if (day := _date(each))]))
             for part in parts:
                 self._list(*part)
-            if not parts and self._probe(filters):
-                raise self._capped(f"of {first}" if first and first == last else "without a date")
+            which = f"of {first}" if first and first == last else "without a date"
+            if not parts and not self._probe(filters, which).issuperset(dict(listed)):
+                self._undivided[len(listed)] = which
 
-    def _count(self) -> int:
-        return len(find_studies(self._connection, self._filters))
-
-    def _probe(self, filters: dict[str, str]) -> bool:
-        """Whether narrower searches, by the end of the patient's id, show a study that no date has."""
-        more = set[str]()
+    def _probe(self, filters: dict[str, str], which: str) -> set[str]:
+        """Raise if narrower searches, by the end of the patient's id, show more. Gives what the short ones show."""
+        found, surely = set[str](), set[str]()
         with suppress(DeclinedError):  # not every server has wildcards
             for end in string.digits + string.ascii_letters:
-                narrower = filters | {_PATIENT_ID: f"*{end}"}
-                more |= _pages(self._connection, lambda client: client.search_for_studies, STUDY_UID, narrower).keys()
+                rows = _pages(self._connection, _FOR_STUDIES, STUDY_UID, filters | {_PATIENT_ID: f"*{end}"})
+                found.update(dict(rows))
+                surely.update(dict(rows) if len(rows) < self._longest else ())
         # Those that have just arrived are in the listing by now.
-        return bool((new := more - self._found.keys()) and new - find_studies(self._connection, filters).keys())
+        if (new := found - self._found.keys()) and new - find_studies(self._connection, filters).keys():
+            raise self._capped(f"has more {which}")
+        return surely
 
-    def _capped(self, which: str, remedy: str = "") -> PacsError:
+    def _capped(self, more: str) -> PacsError:
         return self._connection.error(
-            f"lists no more than {self._longest:,} studies for a search, and has more {which}. "
-            f"Raise its limit (LimitFindResults, in Orthanc){remedy}"
+            f"lists no more than {self._longest:,} studies for a search, and {more}. "
+            "Raise its limit (LimitFindResults, in Orthanc)"
         )
+
+
+def _between(first: date | None, last: date | None) -> dict[str, str]:
+    return {_DATE: f"{_day(first)}-{_day(last)}"} if first or last else {}
 
 
 def _parts(first: date | None, last: date | None, days: list[date]) -> Iterator[tuple[date | None, date | None]]:

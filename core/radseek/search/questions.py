@@ -23,13 +23,14 @@ def question(
     with stage("encode text"):
         body, with_history = model.encode_query(text)
         phrase = None if pixels_only else Phrase.of(text, snapshot.generation.full_text)
-    if among is Side.REPORTS:
-        return Question(None, body if study is None else (body + study) / 2, phrase)
     if study is None:
-        return Question(Query(with_history), None if pixels_only else body, phrase)
+        images = Query(with_history) if among is Side.IMAGES else None
+        return Question(images, None if images and pixels_only else body, phrase)
+    if among is Side.REPORTS:
+        return Question(None, (body + study) / 2, phrase, image=Query(study))
     alike = model.like_study(study)
     both = Query((alike.vector + with_history) / 2, alike.twin)
-    return Question(both, None if pixels_only else body, phrase, _PIXELS_BESIDE_A_TEXT)
+    return Question(both, None if pixels_only else body, phrase, _PIXELS_BESIDE_A_TEXT, alike)
 
 
 def question_of_report(

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radseek.index.arrays import Rows, distinct
-from radseek.index.nearest import Selection
+from radseek.index.nearest import Neighbours, Selection
 from radseek.query import Found, Query, sharpen
-from radseek.search.phrases import AFFIRMS, DENIES, SIMILAR, Judgement, Phrase
+from radseek.search.phrases import Phrase
 from radseek.search.scope import Reach
+from radseek.search.verdicts import AFFIRMS, DENIES, SIMILAR, Judgement
 from radseek.vectors import Vectors
 
 BY_PIXELS = -1  # in place of a verdict
@@ -30,6 +31,7 @@ class Question:
     reports: Vectors | None  # for the report index
     phrase: Phrase | None = None
     pixel_share: float = 0.3  # of a reported study's likeness
+    image: Query | None = None  # beside a phrase: it alone orders the hits that affirm that
 
     @property
     def is_mixed(self) -> bool:
@@ -60,7 +62,8 @@ def _reports(question: Question, reach: Reach, k: int, depth: int) -> Places:
     rows = _likely_reports(question, reach, reach.scope.reports, k, depth)
     rows = rows[reach.studies_with(rows, 1)[1]] if len(reach.without) else rows
     likeness = reach.scope.generation.reports.scores(question.reports, rows)
-    return _in_order(rows, likeness, question.phrase.judge(rows) if question.phrase else None)
+    judged = question.phrase.judge(rows) if question.phrase else None
+    return _in_order(rows, _by_image(question, reach.scope.generation.reports, rows, likeness, judged), judged)
 
 
 def _studies(question: Question, reach: Reach, k: int, depth: int) -> Places:
@@ -80,6 +83,7 @@ def _studies(question: Question, reach: Reach, k: int, depth: int) -> Places:
     # The query's own report comes first, whatever the pixels say.
     likeness += (sharpen(of_reports) - likeness).clip(min=0) * _IF_SAME
     judged = question.phrase.judge(reports).take(own) if question.phrase else None
+    likeness = _by_image(question, generation.images, rows, likeness, judged)
     reported = _in_order(rows, likeness, judged, of_reports > _SAME_REPORT)
     return _share_places(reported, by_pixels[unreported], unreported.nonzero()[0]) if unreported.any() else reported
 
@@ -90,6 +94,15 @@ def _likely_reports(question: Question, reach: Reach, among: Selection | None, k
     if question.phrase:
         found += question.phrase.find(among.mask if among else None, max(_BY_WORDS, 2 * k))
     return distinct(np.concatenate(found))
+
+
+def _by_image(
+    question: Question, index: Neighbours, rows: Rows, likeness: Vectors, judged: Judgement | None
+) -> Vectors:
+    """The words' vector would favour the reports that say nothing else."""
+    if not question.image or not judged:
+        return likeness
+    return np.where(judged.verdicts == AFFIRMS, question.image.scores(index.vectors[rows]), likeness)
 
 
 def _by_pixels(found: Found) -> Places:

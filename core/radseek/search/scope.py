@@ -18,7 +18,7 @@ from radseek.results import FilterValues
 from radseek.vectors import Vectors
 
 _FILTERS = dict(zip(("modality", "body_part", "view", "sex"), LABELLED, strict=True))
-_MAX_OFFERED, _MAX_PASSED_OVER = 200, 64
+_MAX_OFFERED, _MAX_PASSED_OVER, _FURTHER = 200, 64, 16
 
 
 @dataclass(frozen=True)
@@ -100,12 +100,21 @@ class Reach:
         generation, mask = self.scope.generation, self.scope.mask
         rows, starts = generation.columns.by_report
         lengths = starts[reports + 1] - starts[reports]
-        places, owners = spans(starts[reports], lengths.clip(max=most + len(self.without)) if mask is None else lengths)
-        studies = rows[places]
-        kept = (studies < len(generation.images if images else generation.columns)) & ~is_in(studies, self.without)
-        if mask is not None:
-            kept &= mask[studies]
-        studies, owners = studies[kept], owners[kept]
+        # A template may be the report of millions, so only those that are still short are read further.
+        read = lengths.clip(max=(most + len(self.without)) * (1 if mask is None else _FURTHER))
+        while True:
+            places, owners = spans(starts[reports], read)
+            studies = rows[places]
+            kept = (studies < len(generation.images if images else generation.columns)) & ~is_in(studies, self.without)
+            if mask is not None:
+                kept &= mask[studies]
+            studies, owners = studies[kept], owners[kept]
+            if (
+                mask is None
+                or not (short := (np.bincount(owners, minlength=len(read)) < most) & (read < lengths)).any()
+            ):
+                break
+            read = np.where(short, np.minimum(lengths, _FURTHER * read), read)
         kept = np.arange(len(owners)) - owners.searchsorted(owners) < most
         return studies[kept], owners[kept]
 

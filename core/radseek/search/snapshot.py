@@ -16,9 +16,9 @@ from radseek.model import Model
 from radseek.options import MAX_RESULTS, Options
 from radseek.query import Query
 from radseek.results import Hit, IndexInfo, Match, StudyView
-from radseek.search.phrases import VERDICTS
 from radseek.search.ranking import BY_PIXELS, Question, page
 from radseek.search.scope import Scope
+from radseek.search.verdicts import VERDICTS
 from radseek.search.views import Shown
 from radseek.vectors import Vectors
 
@@ -39,7 +39,8 @@ class Snapshot:
     def hiding(self, deletions: Deletions, stamp: str) -> Self:
         hidden = self.generation.columns.rows_of(self.store.deleted(deletions))
         whole = self.scope if self.scope.mask is None else Scope(self.generation)
-        return replace(self, deletions_stamp=stamp, scope=whole.narrowed([], hidden) if len(hidden) else whole)
+        (scope := whole.narrowed([], hidden) if len(hidden) else whole).prepare()
+        return replace(self, deletions_stamp=stamp, scope=scope)
 
     def rank(self, question: Question, options: Options) -> list[Hit]:
         end = options.offset + options.k
@@ -71,7 +72,7 @@ class Snapshot:
         if likeness(appearances, known := self.generation.appearances.vectors) >= least:
             return False
         nearest = self.generation.images.search(study, _NEAREST_LOOKED_AT, self.scope.images)[0]
-        records = self.store.studies(self.generation.columns.items[nearest].tolist()).values()
+        records = self.store.studies(self.generation.columns.items[nearest].tolist())
         pictures = self.store.vectors(self.model.fingerprint, (key for each in records for key in each.pictures))
         return (
             likeness(appearances, np.vstack([known, *(each[self.model.dimension :] for each in pictures.values())]))
@@ -86,8 +87,7 @@ class Snapshot:
         return self.model.pool(vectors) if record.pictures else vectors[0]
 
     def record(self, study_id: str) -> StudyRecord:
-        item = int(self.generation.columns.items[self._row(study_id)])
-        return self.store.studies([item])[item]
+        return self.store.studies([int(self.generation.columns.items[self._row(study_id)])])[0]
 
     def study(self, study_id: str) -> StudyView:
         return self._views(np.array([self._row(study_id)]))[0]

@@ -18,8 +18,7 @@ class Shown:
     """Reads all that these studies need from the store at once."""
 
     def __init__(self, items: Sequence[int], store: Store, model: Model, query: Query | None = None) -> None:
-        found = store.studies(items)
-        self.records = [found[item] for item in items]
+        self.records = store.studies(items)
         keys = [record.report for record in self.records if record.report]
         self._texts, self._readings = store.reports(keys), all_of(keys, store.readings(model.fingerprint, keys))
         self._fit: dict[str, float] = {}

@@ -8,7 +8,6 @@ import numpy as np
 
 from radseek.corpus import Corpus, Skipped, Study, split_name
 from radseek.errors import InputError
-from radseek.images.header import read_header
 from radseek.images.picture import Pixels
 from radseek.model import Model
 from radseek.progress import Observer, batched, track, unobserved
@@ -113,8 +112,7 @@ def _pool(pairs: Pairs, model: Model, split: str, observer: Observer) -> Pool:
 
 
 def _within_kinds(studies: Sequence[Study], pool: Pool) -> dict[str, Retrieval]:
-    headers = (read_header(study.images[0]) for study in studies)
-    kinds = [f"{header.modality} {header.body_part}".strip() or "unknown" for header in headers]
+    kinds = [" ".join(study.facts.modalities + study.facts.body_parts) or "unknown" for study in studies]
     counts = Counter(kinds)
     large = [kind for kind, count in counts.most_common() if _MIN_GROUP <= count < len(studies)]
     return {kind: pool.of(np.array(kinds) == kind).ranks().summary() for kind in large}

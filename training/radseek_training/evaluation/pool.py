@@ -49,4 +49,4 @@ class PoolRanks:
 def pool_pictures(model: Model, pictures: Vectors, owners: Numbers) -> tuple[Vectors, Vectors]:
     """For each study, the vector of its first picture alone, and that of all its pictures."""
     by_study = np.split(pictures, np.flatnonzero(np.diff(owners)) + 1)
-    return np.stack([model.pool(each[:1]) for each in by_study]), np.stack([model.pool(each) for each in by_study])
+    return model.pool_each([each[:1] for each in by_study]), model.pool_each(by_study)

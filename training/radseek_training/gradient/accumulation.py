@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from radseek_training import processes
+from radseek_training.gradient.encoders import Codes
 
-Codes = dict[str, Tensor]
 Chunk = TypeVar("Chunk")
 
 

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from radseek.reports import Report
 from radseek_training import processes
+from radseek_training.evaluation.metrics import Numbers
 from radseek_training.gradient.augment import augment
-from radseek_training.gradient.examples import Examples, Numbers
+from radseek_training.gradient.examples import Examples
 from radseek_training.recipe import Loop
 
 

@@ -14,8 +14,7 @@ from radseek.digest import digest
 from radseek.durable import staging
 from radseek.images.picture import Pixels
 from radseek.reports import Report, is_abnormal
-
-Numbers = NDArray[np.int64]
+from radseek_training.evaluation.metrics import Numbers
 
 
 def cache_pictures(squares: Iterable[tuple[int, Pixels]], folder: Path) -> None:

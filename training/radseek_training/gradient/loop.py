@@ -17,7 +17,7 @@ from radseek.durable import replacing
 from radseek.errors import InputError
 from radseek.progress import Observer, Progress
 from radseek_training import processes
-from radseek_training.gradient.examples import Numbers
+from radseek_training.evaluation.metrics import Numbers
 from radseek_training.gradient.rates import schedule
 from radseek_training.gradient.sampling import deal, thin_normals
 from radseek_training.gradient.trainer import Trainer

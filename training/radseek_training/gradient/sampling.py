@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.int64]
+from radseek_training.evaluation.metrics import Numbers
 
 
 def thin_normals(abnormal: NDArray[np.bool_], ratio: float | None, rng: Generator) -> Numbers:

@@ -12,10 +12,11 @@ from radseek.progress import batched
 from radseek.reports import Report
 from radseek_training import processes
 from radseek_training.device import autocast, training_device
+from radseek_training.evaluation.metrics import Numbers
 from radseek_training.gradient.accumulation import backward, joined, of_all
 from radseek_training.gradient.batches import Batch, Chunk, make_batch, same_pair
 from radseek_training.gradient.encoders import Codes, Encoders, LearnedTexts
-from radseek_training.gradient.examples import Examples, Numbers
+from radseek_training.gradient.examples import Examples
 from radseek_training.gradient.objective import Objective, Outsiders
 from radseek_training.gradient.queue import Queue, follow
 from radseek_training.gradient.rates import parameter_groups

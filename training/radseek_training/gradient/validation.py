@@ -12,7 +12,8 @@ from radseek.progress import batched
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
 from radseek_training.device import autocast
-from radseek_training.evaluation.metrics import percent, rank
+from radseek_training.evaluation.metrics import percent
+from radseek_training.evaluation.pool import Pool
 from radseek_training.gradient.examples import Examples
 from radseek_training.gradient.trainer import Trainer
 
@@ -46,14 +47,13 @@ def standing(
 
 def standing_of_model(model: Model, pictures: Vectors, examples: Examples) -> Standing:
     """Given its vector of every picture."""
-    images = np.stack([model.pool(each) for each in np.split(pictures, np.cumsum(examples.counts)[:-1])])
+    images = model.pool_each(np.split(pictures, np.cumsum(examples.counts)[:-1]))
     return _standing(images, model.encode_reports(list(map(Report, examples.texts)), with_history=True), examples)
 
 
 def _standing(images: Vectors, reports: Vectors, examples: Examples) -> Standing:
-    distinct, first = np.unique(examples.reports, return_index=True)
-    to_text = rank(images, examples.reports, reports[first], distinct, examples.patients).first
-    to_image = rank(reports, examples.reports, images, examples.reports, examples.patients).first
+    ranks = Pool(images, images, reports, reports, examples.reports, examples.patients).ranks()
+    to_text, to_image = ranks.study_to_text.first, ranks.text_to_image.first
     return Standing(
         study_to_text=percent((to_text <= 10).mean()),
         text_to_image=percent((to_image <= 10).mean()),
