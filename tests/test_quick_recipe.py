@@ -27,5 +27,6 @@ def test_words_that_no_report_used_find_their_meaning(sample, tmp_path):
             "tumour": ("nodule",),
         }.items():
             assert not any(word in reports for word in query.split())
-            impressions = [hit.report.partition("IMPRESSION:")[2].lower() for hit in searcher.by_text(query).results]
-            assert sum(any(sign in each for sign in signs) for each in impressions) >= 8, query
+            for options, least in (({"pixels_only": True}, 8), ({"k": 3}, 3)):
+                impressions = [hit.impression.lower() for hit in searcher.by_text(query, **options).results]
+                assert sum(any(sign in each for sign in signs) for each in impressions) >= least, query

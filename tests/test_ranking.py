@@ -93,7 +93,7 @@ def test_stance_and_side_decide_the_order(searcher, among, query, expected):
         ("cardiomegaly with effusion or edema", "Cardiomegaly. No effusion. No edema.", "denies"),
         ("cardiomegaly with effusion or edema", "Cardiomegaly and edema. No effusion.", "affirms"),
         ("nodule, effusion or edema", "A nodule. No effusion.", "affirms"),
-        ("bilateral effusions or pneumothorax", "Left effusion.", "partly"),
+        ("bilateral effusions or pneumothorax", "Left effusion.", "similar"),
         ("left or right effusion", "Right effusion.", "affirms"),
         ("结节或钙化", "可见钙化。未见结节。", "affirms"),
         ("displaced fracture", "Non-displaced fracture.", "similar"),

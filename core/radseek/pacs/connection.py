@@ -10,6 +10,7 @@ from functools import cache, partial
 from http import HTTPStatus
 from queue import LifoQueue
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from radseek.environment import from_environment
 from radseek.errors import InputError, PacsError, RadseekError, TooLargeError
@@ -129,7 +130,7 @@ class Connection:
         # A proxy named in the environment is meant for the internet; the system's certificates hold a hospital's own.
         trusted = ssl.get_default_verify_paths()
         session.trust_env, session.verify = False, trusted.cafile or trusted.capath or True
-        session.max_redirects, session.auth = 0, self._authorise
+        session.max_redirects, session.auth = 0, self._prepare
         client: Any = library.DICOMwebClient(
             self.url,
             session,
@@ -140,8 +141,11 @@ class Connection:
         client.set_http_retry_params(retry=False)  # its own retries pass over Retry-After
         return client
 
-    def _authorise(self, request: Any) -> Any:
+    def _prepare(self, request: Any) -> Any:
         request.headers.pop("Host", None)  # dicomweb-client leaves out the port
+        # Orthanc 1.10 does not decode a query's escapes, and these characters need none there.
+        path, mark, query = request.url.partition("?")
+        request.url = path + mark + re.sub("%(2A|2F|3A|40)", lambda escape: unquote(escape[0]), query)
         if header := self.settings.authorization():
             request.headers["Authorization"] = header
         return request
