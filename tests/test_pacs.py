@@ -41,6 +41,7 @@ from radseek.index import upkeep
 from radseek.index.folder import IndexFolder
 from radseek.pacs import connection
 from radseek.pacs.address import Pacs
+from radseek.pacs.study import named_study
 from radseek_cli.sample import radiograph
 from radseek_indexer.build import build_index
 
@@ -104,6 +105,14 @@ def fetched(relay):
 
 def ranked(ranking):
     return [(hit.study_id, round(hit.score, 4), hit.report) for hit in ranking.results]
+
+
+def test_a_study_is_named_by_an_accession_number_with_punctuation(pacs, relay, monkeypatch):
+    monkeypatch.setenv("RADSEEK_PACS_URL", relay.url)
+    for name in ("24/7:a", "24/8:a"):
+        store(pacs, small(name))
+    (file,) = named_study("24/7:a")
+    assert pydicom.dcmread(BytesIO(file.read())).AccessionNumber == "24/7:a"
 
 
 def test_an_archive_in_orthanc_is_trained_on_searched_and_rebuilt(pacs, relay, sample, recipe, tmp_path):

@@ -15,7 +15,7 @@ from radseek.model import Model
 from radseek.progress import batched
 from radseek.reports import Report
 from radseek.vectors import Vectors
-from radseek_indexer.prepare import prepare
+from radseek_indexer.prepare import Prepared, prepare
 
 # Work is saved in batches of this many files, which is also the most that a killed run loses.
 FILES_TOGETHER = 64
@@ -59,7 +59,7 @@ class LocalEncoder:
 
     def pictures_with(self, decoders: Decoders, files: Sequence[Source], known: Known) -> Iterator[Pictures]:
         for batch in batched(zip(decoders.map(prepare, files, self.model.framing), files, strict=True), FILES_TOGETHER):
-            made, prepared = Pictures(), {}
+            made, prepared = Pictures(), dict[str, Prepared]()
             for outcome, file in batch:
                 if isinstance(outcome, InputError):
                     made.unusable[file] = str(outcome)
