@@ -86,7 +86,7 @@ def test_training_opens_no_test_image_and_counts_unreadable_ones(sample, recipe,
         (8, {}, "too small to learn from"),
         (60, {"image": "missing.dcm"}, "too small to learn from"),
         (60, {"report": "Normal."}, "too uniform"),
-        (60, {"patient_id": "ANON", "split": "train", "image": "../blank.png"}, "1 patients"),
+        (60, {"patient_id": "P7", "split": "train", "image": "../blank.png"}, "1 patients"),
     ],
 )
 def test_a_corpus_that_cannot_teach_is_refused_and_leaves_nothing(sample, recipe, tmp_path, count, change, cause):
