@@ -95,6 +95,7 @@ class Model:
         for count in (1, min(processors(), 8)):
             self.encode_pictures([np.zeros((self.framing.side, self.framing.side, 3), np.uint8)] * count)
             self.encode_reports([Report("Small left pleural effusion.")] * count)
+        self.towers.warm_up_text()
 
     @property
     def files(self) -> list[str]:

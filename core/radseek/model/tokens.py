@@ -15,6 +15,7 @@ from radseek.model.lexical import hashed_words
 from radseek.reports import Report
 
 Ids = NDArray[np.int64]
+LENGTH_STEP = 4  # so that there are few shapes: OpenVINO takes as long to prepare a new one as to run it
 _BREAKS = (re.compile(r"\.\s|[。；\n]"), re.compile(r"[\s，、]"))
 
 
@@ -41,7 +42,8 @@ class Tokens:
     def pad(self, pieces: Sequence[list[int]]) -> tuple[Ids, Ids]:
         """The ids, and their mask."""
         lengths = np.array([len(piece) for piece in pieces])
-        mask = np.arange(self._config.piece_tokens if self._config.always_padded else lengths.max()) < lengths[:, None]
+        most, enough = self._config.piece_tokens, lengths.max() + -lengths.max() % LENGTH_STEP
+        mask = np.arange(most if self._config.always_padded else min(most, enough)) < lengths[:, None]
         ids = np.full(mask.shape, self._config.padding_id, np.int64)
         ids[mask] = np.concatenate(pieces)
         return ids, mask.astype(np.int64)

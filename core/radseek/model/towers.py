@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from radseek.digest import digest
 from radseek.machine import has_gpu
 from radseek.model.config import FROZEN_TOWER, IMAGE_TOWER, TEXT_TOWER, ModelConfig
-from radseek.model.tokens import Tokens
+from radseek.model.tokens import LENGTH_STEP, Tokens
 from radseek.progress import batched
 from radseek.reports import Report
 from radseek.results import Runtime
@@ -62,6 +63,15 @@ class Towers:
         vectors = np.zeros((len(texts), outputs[0].shape[1]), np.float32)
         np.add.at(vectors, [owner for owner, _ in pieces], np.concatenate(outputs))
         return normalise(vectors)
+
+    def warm_up_text(self) -> None:
+        """With the shapes that a query's findings usually have."""
+        config = self._config.text_tower
+        if self._config.frozen_tower and not self._on_gpu:
+            for count, length in product(
+                range(1, 7), range(LENGTH_STEP, min(32, config.piece_tokens) + 1, LENGTH_STEP)
+            ):
+                self._text_tower(*self._tokens.pad([[config.padding_id] * length] * count))
 
     @cached_property
     def _frozen_tower(self) -> Callable[..., Vectors]:
