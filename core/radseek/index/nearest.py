@@ -19,7 +19,7 @@ from radseek.vectors import Vectors, finite
 MAX_EXACT_NUMBERS = 2**22  # rows x dimensions; scanning so many takes about half a millisecond
 _GPU_MAX_K = 2048
 _TRAINING_ROWS_IN_A_LIST = 40
-_MORE_IF_FILTERED = 2  # what a filter leaves may lie far from the query, where lists tell less
+_MORE_IF_FILTERED = 1.5  # what a filter leaves may lie far from the query, where lists tell less
 _CODES_FOR_A_ROW = 16  # scanning so many codes takes as long as fetching one row's vector
 _SAMPLE, _IN_CACHE = 2**13, 1024
 # FAISS's GPU resources are not thread-safe, even for reads.
@@ -46,7 +46,9 @@ class Selection:
     """The rows that a search may return."""
 
     def __init__(self, mask: Mask) -> None:
-        self.mask, self.count = mask, int(np.count_nonzero(mask))
+        self.mask = mask
+        few = np.count_nonzero(mask[:: 1 + len(mask) // 256]) < 2  # then the rows are needed anyway
+        self.count = len(self.rows) if few else int(np.count_nonzero(mask))
 
     @cached_property
     def rows(self) -> Rows:
@@ -122,7 +124,7 @@ class Neighbours:
         if among:
             if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists or among.count <= 4 * wanted:
                 return among.rows
-            probes, wanted = self._probes_among(query, min(lists, _MORE_IF_FILTERED * probes), among.mask), 2 * wanted
+            probes = self._probes_among(query, min(lists, _MORE_IF_FILTERED * probes), among)
             if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists:
                 return among.rows
         for nprobe in (round(probes), lists):  # the lists may hold fewer than their share
@@ -132,12 +134,14 @@ class Neighbours:
                 return rows
         return among.rows if among else np.arange(len(self))
 
-    def _probes_among(self, query: Vectors, probes: float, mask: Mask) -> float:
-        """Enough to meet as many allowed rows as `probes` lists hold rows."""
+    def _probes_among(self, query: Vectors, probes: float, among: Selection) -> float:
+        """A filter that keeps one row in four needs twice as many; and more, where its rows lie far from the query."""
         rows, lists = self._sample
         order = self._index.quantizer.search(query, self._index.nlist)[1][0]
-        met, plainly = (np.bincount(each, minlength=len(order))[order].cumsum() for each in (lists[mask[rows]], lists))
-        return max(probes, min(len(order), 1 + int(met.searchsorted(plainly[round(probes) - 1]))))
+        allowed = lists[among.mask[rows]]
+        met, plainly = (np.bincount(each, minlength=len(order))[order].cumsum() for each in (allowed, lists))
+        enough = plainly[round(probes) - 1] * (among.count / len(self)) ** 0.5
+        return max(probes, min(len(order), 1 + int(met.searchsorted(enough))))
 
     @cached_property
     def _sample(self) -> tuple[Rows, Rows]:
