@@ -1,8 +1,8 @@
 """Each at a usual size, and then at ten times that."""
 
 import json
-import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +20,11 @@ from benchmarks.servers import Request, medians, serving, upload, words
 from radseek import Searcher
 from radseek_cli.sample import radiograph
 
+# Through a small process, since a child's peak starts at its parent's.
+_PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
 
 def run(bench: Bench) -> None:
     print(f"  {'--help':44} {min(radseek('--help') for _ in range(3)):9.4g} s")
@@ -35,11 +40,10 @@ def run(bench: Bench) -> None:
 def measure(*arguments: object) -> tuple[float, float]:
     """A command's seconds, and its megabytes at the peak."""
     began = time.perf_counter()
-    child = subprocess.Popen([*RADSEEK, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"radseek {arguments} failed.")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    done = subprocess.run([sys.executable, "-c", _PEAK, *RADSEEK, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return time.perf_counter() - began, int(done.stdout.split()[-1]) / 1024
 
 
 def _in_process(index: Path) -> float:
@@ -66,7 +70,6 @@ def _over_http(bench: Bench, index: Path, larger: Path) -> None:
         sizes("a CT upload; 30 slices", lambda count: upload(*_slices(count)), 30)
         sizes("a report; 200 words", lambda count: words(" ".join(islice(cycle(prose), count))), 200)
         sizes("k = 100", lambda k: words("left pleural effusion", k=k), 100)
-        sizes("k = 1000", lambda k: words("left pleural effusion", k=k), 1000)
 
 
 def _slices(count: int) -> list[bytes]:
