@@ -23,7 +23,7 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 2**25)
-        libc.mallopt(trim_threshold, 2**27)
+        libc.mallopt(trim_threshold, 2**28)
 
 
 def be_expendable() -> None:

@@ -1,5 +1,6 @@
 """Run the service."""
 
+import gc
 import logging
 import socket
 import ssl
@@ -45,6 +46,7 @@ def serve(index: Path, address: socket.socket, settings: Settings, ready: Callab
     keep_freed_memory()
     allow_many_files()
     log_as_json()
+    gc.freeze()  # a full collection would otherwise walk all that was imported, while a query waits
     with (
         address,
         Decoders(decoder_count(), settings.timeout_seconds) as decoders,
