@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="which to run; by default, all")
     parser.add_argument("--model", type=Path, help="a folder that radseek train wrote")
     parser.add_argument("--corpus", type=Path, help="paired studies, of which up to 300 are used")
-    parser.add_argument("--dir", type=Path, help="keep the data here, for later runs; 6 GB of it is the large index")
+    parser.add_argument("--dir", type=Path, help="keep the data here, for later runs; 7 GB of it is the large index")
     parser.add_argument("--images", type=int, default=10_000_000, help="in the large index")
     parser.add_argument("--infinity", type=Path, help="the infinity_emb program, in an environment of its own")
     given = parser.parse_args()

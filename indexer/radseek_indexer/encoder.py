@@ -19,7 +19,7 @@ from radseek_indexer.prepare import Prepared, prepare
 
 # Work is saved in batches of this many files, which is also the most that a killed run loses.
 FILES_TOGETHER = 64
-_TEXTS_TOGETHER = 256
+_TEXTS_TOGETHER = 512
 Known = Callable[[Iterable[str]], Collection[str]]  # those of the pictures that need no encoding
 
 
@@ -76,14 +76,15 @@ class LocalEncoder:
     def readings(self, batches: Iterable[Sequence[str]]) -> Iterator[Readings]:
         for texts in batches:
             reports = {digest(text): Report(text) for text in texts}
-            findings = self._vectors({text: Report(text) for each in reports.values() for text in each.findings})
+            vectors = dict[str, Vectors]()
+            for some in batched(reports.values(), _TEXTS_TOGETHER):
+                # With their findings, so that a closed form's tower reads each statement once.
+                alone = {text: Report(text) for report in some for text in report.findings if text not in vectors}
+                together = alone | {report.text: report for report in some}
+                vectors |= zip(together, self.model.encode_reports(list(together.values())), strict=True)
             readings = {
-                key: Reading.of(report, np.array([findings[text] for text in report.findings], np.float32))
+                key: Reading.of(report, np.array([vectors[text] for text in report.findings], np.float32))
                 for key, report in reports.items()
             }
-            bodies = self._vectors({readings[key].body: report for key, report in reports.items()})
+            bodies = {readings[key].body: vectors[report.text] for key, report in reports.items()}
             yield Readings({key: report.text for key, report in reports.items()}, readings, bodies)
-
-    def _vectors(self, reports: dict[str, Report]) -> dict[str, Vectors]:
-        rows = (row for some in batched(reports.values(), _TEXTS_TOGETHER) for row in self.model.encode_reports(some))
-        return dict(zip(reports, rows, strict=True))
