@@ -315,7 +315,8 @@ def delete(index: IndexPath, /, *study_ids: str) -> None:
         except NotFoundError:
             unknown.append(study_id)
     erased = "erased" if upkeep.erase(folder) else "hidden. Run this again once the build has ended, to erase them"
-    print(f"Deleted {len(study_ids) - len(unknown):,} of {len(study_ids):,}: {erased}.")
+    if deleted := len(study_ids) - len(unknown):
+        print(f"Deleted {deleted:,} of {len(study_ids):,}: {erased}.")
     if unknown:
         raise InputError(f"The index has no study {', '.join(unknown)}.")
 

@@ -30,6 +30,7 @@ def _study(hit: Hit) -> list[str]:
     facts = [hit.date, *hit.modalities, hit.sex, None if hit.age is None else f"{hit.age} y"]
     return [
         hit.study_id,
+        f"accession {hit.accession}" * (hit.accession not in (None, hit.study_id)),
         " ".join(str(each) for each in facts if each),
         f"{len(hit.images)} image{'s' * (len(hit.images) != 1)}",
         f"and {hit.stands_for - 1:,} more with this report" * (hit.stands_for > 1),

@@ -1,6 +1,7 @@
 """What is known of a study beside its pictures and its report: what filters go by, and what a hit shows."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -49,7 +50,7 @@ def person(patient_id: str) -> str:
 
 def label(text: str) -> str:
     """A modality, a body part or a view, as filters compare it."""
-    return " ".join(text.split()).upper()[:64]
+    return " ".join(unicodedata.normalize("NFKC", text).split()).upper()[:64]
 
 
 @lru_cache(4096)  # also so that a million studies share one tuple
