@@ -5,7 +5,7 @@ import polars
 import pytest
 import xlsxwriter
 
-from radseek.corpus import Skipped
+from radseek.corpus import Corpus, Skipped
 from radseek.corpus.columns import parse_choices
 from radseek.corpus.dates import read_dates
 from radseek.corpus.table import read_table
@@ -83,3 +83,10 @@ def test_a_damaged_table_is_explained(tmp_path, name):
 def test_day_and_month_are_told_apart_for_the_whole_column_or_not_at_all(cells, days):
     found = read_dates(cells)
     assert (found and list(found.values())) == days
+
+
+def test_facts_are_read_as_they_are_typed(tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("study_id,sex,age,modality,report\n1,女,6个月,ＣＲ,结节。\n2,male,064Y,cr,A nodule.\n", "utf-8")
+    facts = [study.facts for study in Corpus(path=table).read(Skipped())]
+    assert [(each.sex, each.age, each.modalities) for each in facts] == [("F", 0, ("CR",)), ("M", 64, ("CR",))]

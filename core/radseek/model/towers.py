@@ -67,10 +67,9 @@ class Towers:
     def warm_up_text(self) -> None:
         """With the shapes that a query's findings usually have."""
         config = self._config.text_tower
+        lengths = range(LENGTH_STEP, min(32, config.piece_tokens) + 1, LENGTH_STEP)
         if self._config.frozen_tower and not self._on_gpu:
-            for count, length in product(
-                range(1, 7), range(LENGTH_STEP, min(32, config.piece_tokens) + 1, LENGTH_STEP)
-            ):
+            for count, length in product(range(1, 7), lengths):
                 self._text_tower(*self._tokens.pad([[config.padding_id] * length] * count))
 
     @cached_property
