@@ -114,6 +114,8 @@ def test_stance_and_side_decide_the_order(searcher, among, query, expected):
         ("左侧骨折", "右侧双踝骨折。", "other side"),
         ("无钙化的结节", "左叶结节，未见钙化。", "affirms"),
         ("不伴钙化的结节", "结节，伴钙化。", "contradicts"),
+        ("left 2024-03-01 effusion", "Left effusion.", "affirms"),
+        ("左侧 2024年3月1日 结节", "左侧结节。", "affirms"),
     ],
 )
 def test_what_a_report_says_of_a_query(tmp_path, query, report, verdict):

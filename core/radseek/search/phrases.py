@@ -89,10 +89,10 @@ def _with_joints(query: Report, parts: list[Part]) -> Iterator[tuple[Part, str]]
     """Each, with the text between it and the next."""
     starts, place = [], 0
     for part in parts:
-        starts.append(place := query.text.index(part.text, max(place, query.statements[part.statement].start)))
+        starts.append(place := query.readable.index(part.text, max(place, query.statements[part.statement].start)))
         place += len(part.text)
     for part, start, following in zip(parts, starts, [*starts[1:], 0], strict=True):
-        yield part, query.text[start + len(part.text) : following]
+        yield part, query.readable[start + len(part.text) : following]
 
 
 def _finding(part: Part, stance: Stance, full_text: FullText) -> Finding:
