@@ -9,11 +9,13 @@ from fastapi import FastAPI, UploadFile
 
 from benchmarks.bench import RADSEEK, Bench, show
 from benchmarks.indexing import eager, indexing_rate, loop_rate
-from benchmarks.radiographs import NATIVE, radiographs
+from benchmarks.radiographs import COUNT, NATIVE, radiographs
 from benchmarks.servers import race, serving, upload
 from benchmarks.textbook import plain_picture
 from radseek.machine import has_gpu
 from radseek.model import Model
+
+_FILES = 600  # a GPU is through with fewer before its decoders have started
 
 
 def run(bench: Bench) -> None:
@@ -24,8 +26,8 @@ def run(bench: Bench) -> None:
 
 def compare(bench: Bench, device: str) -> None:
     (model := Model(bench.model)).warm_up()
-    files = radiographs(bench, NATIVE)
-    show("indexing", indexing_rate(files[0].parent, model), loop_rate(files, model, device), "/s")
+    files = radiographs(bench, NATIVE, _FILES)
+    show("indexing", indexing_rate(files[0].parent, model), loop_rate(files[:COUNT], model, device), "/s")
     plain, requests = (
         (sys.executable, "-m", "benchmarks.gpu", bench.model, device),
         [upload(f.read_bytes()) for f in files],
