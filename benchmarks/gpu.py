@@ -2,8 +2,12 @@
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
+from statistics import median
+from timeit import repeat
 
+import numpy as np
 import uvicorn
 from fastapi import FastAPI, UploadFile
 
@@ -26,6 +30,7 @@ def run(bench: Bench) -> None:
 
 def compare(bench: Bench, device: str) -> None:
     (model := Model(bench.model)).warm_up()
+    _towers_alone(model, device)
     files = radiographs(bench, NATIVE, _FILES)
     show("indexing", indexing_rate(files[0].parent, model), loop_rate(files[:COUNT], model, device), "/s")
     plain, requests = (
@@ -34,6 +39,19 @@ def compare(bench: Bench, device: str) -> None:
     )
     with serving(*RADSEEK, "serve", bench.index) as ours, serving(*plain) as peer:
         race("HTTP", (ours, requests), (peer, requests))
+
+
+def _towers_alone(model: Model, device: str) -> None:
+    """Our side includes the head that follows the towers."""
+    side, plain = model.framing.side, eager(model, device)
+    for count in (1, 8, model.towers.picture_batch):
+        squares = np.random.default_rng(count).integers(256, size=(count, side, side, 3), dtype=np.uint8)
+        runs = (partial(model.describe_pictures, list(squares)), partial(plain, squares))
+        show(
+            f"the model alone: {count} at once",
+            *(count / median(repeat(run, number=1, repeat=30)) for run in runs),
+            "/s",
+        )
 
 
 def _serve(model: Model, device: str, port: int) -> None:
