@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.archive import around, current, grown
 from benchmarks.bench import Bench, show
-from radseek.index.nearest import Selection
+from radseek.index.selection import Selection
 from radseek.index.tuning import recall, tenth_best
 from radseek.model import Model
 from radseek.reports import Report

@@ -4,10 +4,11 @@ import pytest
 
 from helpers import index_rows, sample_rows
 from radseek import Searcher
-from radseek.index import arrays, nearest, upkeep
+from radseek.index import arrays, nearest, selection, upkeep
 from radseek.index.folder import IndexFolder
 from radseek.index.fulltext import FullText, write_full_text
-from radseek.index.nearest import Neighbours, Selection, write_neighbours
+from radseek.index.nearest import Neighbours, write_neighbours
+from radseek.index.selection import LazySelection, Selection
 from radseek.index.tuning import recall, tenth_best, tune
 from radseek.reports.terms import TERM
 from radseek.vectors import normalise
@@ -60,6 +61,21 @@ def test_it_keeps_its_recall_on_other_queries_under_any_filter(large, share):
     assert len(neighbours.search(queries[0], 5000, Selection(mask))[0]) == min(5000, mask.sum())
 
 
+@pytest.mark.parametrize(("share", "masks"), [(0.5, 0), (0.1, 0), (0.0003, 100), (0, 100), ("far", None)])
+def test_a_filter_that_keeps_many_rows_finds_the_same_without_its_mask(large, monkeypatch, share, masks):
+    monkeypatch.setattr(selection, "_ROWS_FOR_ONE_ASKED", 1)
+    (neighbours, queries), made = large, []
+    mask = neighbours.vectors[:, 0] < -0.3 if share == "far" else np.random.default_rng(1).random(60_000) < share
+    lazy = (LazySelection(60_000, mask.take, lambda: made.append(1) or mask) for _ in queries)
+    found, expected = (
+        np.array([neighbours.search(query, 10, among)[1] for query, among in zip(queries, selections, strict=True)])
+        for selections in (lazy, [Selection(mask)] * 100)
+    )
+    assert found.shape == expected.shape
+    assert (found < expected - 1e-6).sum() <= 10
+    assert masks in (None, len(made))
+
+
 def test_an_archive_that_outgrows_exact_search_pages_filters_and_erases_alike(model, sample, tmp_path, monkeypatch):
     monkeypatch.setattr(nearest, "MAX_EXACT_NUMBERS", 100 * model.dimension)
     monkeypatch.setattr(arrays, "_MAX_LOADED_BYTES", 1000)
@@ -70,6 +86,11 @@ def test_an_archive_that_outgrows_exact_search_pages_filters_and_erases_alike(mo
         pages = [searcher.by_study("0001", k=50, offset=offset).results for offset in range(0, 250, 50)]
         assert (len(set(whole)), [hit.study_id for page in pages for hit in page]) == (249, whole)
         upkeep.delete(searcher.folder, whole[0])
+        for among in ("image", "text"):
+            by_mask = searcher.by_text("opacity", among=among, abnormal_only=True).results
+            with monkeypatch.context() as patch:
+                patch.setattr(selection, "_ROWS_FOR_ONE_ASKED", 1e-6)
+                assert searcher.by_text("opacity", among=among, abnormal_only=True).results == by_mask != []
         assert upkeep.erase(IndexFolder(tmp_path / "index"))
         searcher.refresh()
         assert {hit.study_id for hit in searcher.by_study("0001", k=9).results} == set(whole[1:10])
@@ -85,5 +106,5 @@ def test_postings_equal_a_naive_inversion(tmp_path, monkeypatch):
     full_text, allowed = FullText.read(tmp_path), rng.random(500) < 0.5
     stated = [set(terms["term"][terms["stance"] < 3].tolist()) for terms in reports]
     for wanted in ([2**32 - 1], [2**32 - 3, 2**32 - 12], [5]):
-        found = [row for rows in full_text.having_all(wanted, allowed, 4) for row in rows]
+        found = [row for rows in full_text.having_all(wanted, Selection(allowed), 4) for row in rows]
         assert found[::-1] == [row for row in range(500) if allowed[row] and stated[row].issuperset(wanted)]

@@ -13,6 +13,7 @@ from helpers import as_bytes, as_png, index_rows, sample_rows, slices
 from radseek import InputError, NotFoundError, Searcher
 from radseek.corpus import texts
 from radseek.facts import read_age
+from radseek.index import selection
 from radseek.reports import Report, is_abnormal
 from radseek_cli.sample import QUERY_IMAGE, radiograph
 
@@ -67,7 +68,11 @@ FILTERS = [
 @pytest.mark.parametrize(
     ("filters", "passes"), FILTERS, ids=lambda value: " ".join(value) if isinstance(value, dict) else ""
 )
-def test_exactly_the_studies_that_pass_come_back_and_fold_afterwards(searcher, rows, sample, filters, passes):
+@pytest.mark.parametrize("cost", [32, 1e-6], ids=["by a mask", "row by row"])
+def test_exactly_the_studies_that_pass_come_back_and_fold_afterwards(
+    searcher, rows, sample, monkeypatch, filters, passes, cost
+):
+    monkeypatch.setattr(selection, "_ROWS_FOR_ONE_ASKED", cost)
     passing = list(filter(passes, rows))
     with_images, with_reports = ({row["study_id"] for row in passing if row[side]} for side in ("image", "report"))
     for search, query in ((searcher.by_text, "left effusion"), (searcher.by_image, sample / QUERY_IMAGE)):

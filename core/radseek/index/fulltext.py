@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from radseek.index import arrays
-from radseek.index.arrays import Mask, Rows
+from radseek.index.arrays import Rows
+from radseek.index.selection import Selection
 from radseek.reports import Stance
 from radseek.reports.sides import LEFT, RIGHT
 from radseek.reports.terms import STANCES, TERM, Terms, on_side
@@ -44,16 +45,15 @@ class FullText:
             return self.postings[:0]
         return self.postings[self.posting_starts[place] : self.posting_starts[place + 1]]
 
-    def having_all(self, terms: Sequence[int], allowed: Mask | None, size: int) -> Iterator[Rows]:
+    def having_all(self, terms: Sequence[int], allowed: Selection | None, size: int) -> Iterator[Rows]:
         """In growing pieces, from the last row back, so that a common word costs only what is taken."""
         rarest, *others = sorted(map(self.having, terms), key=len)
         end = len(rarest)
         while end > 0:
             rows, end, size = rarest[max(0, end - size) : end], end - size, min(4 * size, _MAX_TOGETHER)
-            rows = rows if allowed is None else rows[allowed[rows]]
             for other in others:
                 rows = rows[arrays.is_in(rows, other)]
-            yield rows[::-1]
+            yield (rows[allowed.has(rows)] if allowed else rows)[::-1]
 
 
 def write_full_text(folder: Path, batches: Iterable[tuple[Terms, Rows]]) -> None:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from radseek.index import arrays
 from radseek.index.arrays import Mask, Rows, some_rows
+from radseek.index.selection import Selection
 from radseek.query import Found
 from radseek.vectors import Vectors, finite
 
@@ -22,6 +23,7 @@ _TRAINING_ROWS_IN_A_LIST = 40
 _MORE_IF_FILTERED = 1.5  # what a filter leaves may lie far from the query, where lists tell less
 _CODES_FOR_A_ROW = 16  # scanning so many codes takes as long as fetching one row's vector
 _SAMPLE, _IN_CACHE = 2**13, 1024
+_TO_SPARE = 1.5
 # FAISS's GPU resources are not thread-safe, even for reads.
 _gpu_lock = threading.RLock()
 
@@ -40,23 +42,6 @@ class Tuning(BaseModel, frozen=True):
     probes: int = Field(0, description="How many lists a search reads.")
     shortlist: int = Field(0, description="How many rows it then scores exactly.")
     recall: float = Field(1, description="The share of the true top 10 that the builder's sample of queries found.")
-
-
-class Selection:
-    """The rows that a search may return."""
-
-    def __init__(self, mask: Mask) -> None:
-        self.mask = mask
-        few = np.count_nonzero(mask[:: 1 + len(mask) // 256]) < 2  # then the rows are needed anyway
-        self.count = len(self.rows) if few else int(np.count_nonzero(mask))
-
-    @cached_property
-    def rows(self) -> Rows:
-        return self.mask.nonzero()[0]
-
-    @cached_property
-    def selector(self) -> Any:
-        return faiss.IDSelectorBitmap(np.packbits(self.mask, bitorder="little"))
 
 
 class Neighbours:
@@ -90,10 +75,12 @@ class Neighbours:
 
     def search(self, vector: Vectors, k: int, among: Selection | None = None) -> Found:
         """The best `k` rows, or all that there are. Of equal ones, the first comes first."""
-        among = among if among and among.count < len(self) else None
-        if not (k := min(k, among.count if among else len(self))):
-            return np.zeros(0, np.int64), np.zeros(0, np.float32)
-        rows = self._candidates(finite(vector)[None], k, among)
+        query = finite(vector)[None]
+        if not among or (rows := self._sifted(query, k, among)) is None:
+            among = among if among and among.count < len(self) else None
+            if not (k := min(k, among.count if among else len(self))):
+                return np.zeros(0, np.int64), np.zeros(0, np.float32)
+            rows = self._candidates(query, k, among)
         scores = self.scores(vector, rows)
         if len(rows) > 256 + k:
             kept = (scores >= np.partition(scores, -k)[-k]).nonzero()[0]
@@ -118,29 +105,51 @@ class Neighbours:
                 return np.asarray(self._gpu_index.search(query, k)[1][0])
         return np.asarray(self._index.search(query, k)[1][0])
 
-    def _shortlist(self, query: Vectors, k: int, among: Selection | None) -> Rows:
+    def _effort(self, k: int) -> tuple[int, float]:
+        """The shortlist's length, and how many lists are read for it."""
         lists, wanted = self._index.nlist, max(self.tuning.shortlist, 3 * k)
-        probes = min(lists, max(self.tuning.probes * max(1, k / 50) ** 0.5, 8 * wanted * lists / len(self)))
+        return wanted, min(lists, max(self.tuning.probes * max(1, k / 50) ** 0.5, 8 * wanted * lists / len(self)))
+
+    def _sifted(self, query: Vectors, k: int, among: Selection) -> Rows | None:
+        """The shortlist, without a look at every row: what a filter leaves of a longer one. None if that is too few."""
+        if not self.tuning.probes or not among.would_ask(_SAMPLE):
+            return None
+        (wanted, probes), allowed = self._effort(k), among.has(self._sample[0])
+        if not allowed.any() or not among.would_ask(length := round(_TO_SPARE * wanted / allowed.mean())):
+            return None
+        probes = self._probes_among(query, probes, allowed, allowed.mean())
+        while among.would_ask(length):
+            rows = self._nearest_codes(query, length, round(probes))
+            if len(rows := rows[among.has(rows)]) >= wanted:
+                return rows[:wanted]
+            length = round(_TO_SPARE * length * wanted / max(1, len(rows)))
+        return None
+
+    def _nearest_codes(self, query: Vectors, count: int, probes: int, among: Selection | None = None) -> Rows:
+        parameters = faiss.SearchParametersIVF(nprobe=probes, sel=among and among.selector)
+        rows: Rows = self._index.search(query, count, params=parameters)[1][0]
+        return rows[rows >= 0]  # FAISS pads short results with -1
+
+    def _shortlist(self, query: Vectors, k: int, among: Selection | None) -> Rows:
+        lists, (wanted, probes) = self._index.nlist, self._effort(k)
         if among:
             if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists or among.count <= 4 * wanted:
                 return among.rows
-            probes = self._probes_among(query, min(lists, _MORE_IF_FILTERED * probes), among)
+            probes = self._probes_among(query, probes, among.has(self._sample[0]), among.count / len(self))
             if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists:
                 return among.rows
         for nprobe in (round(probes), lists):  # the lists may hold fewer than their share
-            parameters = faiss.SearchParametersIVF(nprobe=nprobe, sel=among and among.selector)
-            rows: Rows = self._index.search(query, wanted, params=parameters)[1][0]
-            if len(rows := rows[rows >= 0]) >= k:  # FAISS pads short results with -1
+            if len(rows := self._nearest_codes(query, wanted, nprobe, among)) >= k:
                 return rows
         return among.rows if among else np.arange(len(self))
 
-    def _probes_among(self, query: Vectors, probes: float, among: Selection) -> float:
+    def _probes_among(self, query: Vectors, probes: float, of_sample: Mask, share: float) -> float:
         """A filter that keeps one row in four needs twice as many; and more, where its rows lie far from the query."""
-        rows, lists = self._sample
+        lists, probes = self._sample[1], min(self._index.nlist, _MORE_IF_FILTERED * probes)
         order = self._index.quantizer.search(query, self._index.nlist)[1][0]
-        allowed = lists[among.mask[rows]]
+        allowed = lists[of_sample]
         met, plainly = (np.bincount(each, minlength=len(order))[order].cumsum() for each in (allowed, lists))
-        enough = plainly[round(probes) - 1] * (among.count / len(self)) ** 0.5
+        enough = plainly[round(probes) - 1] * share**0.5
         return max(probes, min(len(order), 1 + int(met.searchsorted(enough))))
 
     @cached_property

@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from radseek.index.arrays import Mask, Rows
+from radseek.index.arrays import Rows
 from radseek.index.fulltext import FullText
+from radseek.index.selection import Selection
 from radseek.reports import Report, Role, Stance
 from radseek.reports.abnormal import finding_words
 from radseek.reports.sides import BOTH, LEFT, RIGHT, Part
@@ -53,7 +54,7 @@ class Phrase:
             wanted = [[finding, *wanted[0]], *wanted[1:]] if either else [[finding], *wanted]
         return cls(full_text, wanted, denied)
 
-    def find(self, allowed: Mask | None, count: int) -> Iterator[Rows]:
+    def find(self, allowed: Selection | None, count: int) -> Iterator[Rows]:
         """So many reports that affirm it. Where there are fewer, also some that have its words, or one of them."""
         for findings in product(*self.wanted) if self.wanted else []:
             wishes = list(chain(*findings))

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from radseek.index.arrays import Rows, distinct
-from radseek.index.nearest import Neighbours, Selection
+from radseek.index.nearest import Neighbours
+from radseek.index.selection import Selection
 from radseek.query import Found, Query, sharpen
 from radseek.search.phrases import Phrase
 from radseek.search.scope import Reach
@@ -70,7 +71,7 @@ def _studies(question: Question, reach: Reach, k: int, depth: int) -> Places:
     assert question.images
     scope, generation, columns = reach.scope, reach.scope.generation, reach.scope.generation.columns
     by_pixels = _by_pixels(question.images.best(lambda vector: reach.nearest_images(vector, depth)))
-    if question.reports is None or not scope.reports_with_images.count:
+    if question.reports is None or scope.reports_with_images.is_empty():
         return by_pixels[:depth]
     likely = _likely_reports(question, reach, scope.reports_with_images, k, depth)
     unreported = columns.reports[by_pixels["row"]] < 0
@@ -92,7 +93,7 @@ def _likely_reports(question: Question, reach: Reach, among: Selection | None, k
     assert question.reports is not None
     found = [reach.scope.generation.reports.search(question.reports, depth + len(reach.without), among)[0]]
     if question.phrase:
-        found += question.phrase.find(among.mask if among else None, max(_BY_WORDS, 2 * k))
+        found += question.phrase.find(among, max(_BY_WORDS, 2 * k))
     return distinct(np.concatenate(found))
 
 

@@ -38,8 +38,8 @@ class Snapshot:
 
     def hiding(self, deletions: Deletions, stamp: str) -> Self:
         hidden = self.generation.columns.rows_of(self.store.deleted(deletions))
-        whole = self.scope if self.scope.mask is None else Scope(self.generation)
-        (scope := whole.narrowed([], hidden) if len(hidden) else whole).prepare()
+        whole = Scope(self.generation) if self.scope.studies else self.scope
+        (scope := whole.less(hidden) if len(hidden) else whole).prepare()
         return replace(self, deletions_stamp=stamp, scope=scope)
 
     def rank(self, question: Question, options: Options) -> list[Hit]:
@@ -106,7 +106,7 @@ class Snapshot:
     def info(self) -> IndexInfo:
         generation, model = self.generation, self.model
         facts = generation.manifest.model_dump(include=set(IndexInfo.model_fields))
-        facts |= {} if self.scope.mask is None else count(generation.columns, self.scope.mask)
+        facts |= count(generation.columns, self.scope.studies.mask) if self.scope.studies else {}
         device = "cuda" if generation.images.on_gpu or generation.reports.on_gpu else "cpu"
         return IndexInfo(
             **facts,
