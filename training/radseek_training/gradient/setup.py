@@ -17,7 +17,7 @@ from radseek.model.networks.parts import load_weights, save_weights
 from radseek.model.networks.text import TextTower
 from radseek.model.tokens import Tokens
 from radseek_training import pretrained
-from radseek_training.device import autocast, training_device
+from radseek_training.device import autocast, choose_attention, training_device
 from radseek_training.gradient.encoders import Encoders, FixedTexts, LearnedTexts, SeriesPooling
 from radseek_training.gradient.examples import Examples
 from radseek_training.recipe import Recipe
@@ -60,6 +60,8 @@ def make_networks(recipe: Recipe, base: Model | None, examples: Examples, seed: 
     framing = framing_for(recipe, base)
     text_config, texts = _texts(recipe, base, examples.texts, folder)
     image_config, towers = _image(recipe, base, framing, examples, folder)
+    for tower in towers:
+        choose_attention(tower, framing.side)
     image = towers[0]
     if image.views and not recipe.views.projection and "projection" in recipe.views.model_fields_set:
         raise InputError("views.projection=false cannot be honoured: the model has one, and keeps it.")
