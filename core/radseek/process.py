@@ -6,6 +6,7 @@ import platform
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from radseek.machine import processors
 
@@ -24,6 +25,14 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 2**25)
         libc.mallopt(trim_threshold, 2**28)
+
+
+def memory_file() -> BinaryIO:
+    """On Linux. Through libc, since Python's portable builds have no os.memfd_create."""
+    close_on_exec = 1
+    if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"upload", close_on_exec)) < 0:
+        raise OSError(error := ctypes.get_errno(), os.strerror(error))
+    return open(descriptor, "r+b")
 
 
 def be_expendable() -> None:

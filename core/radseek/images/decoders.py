@@ -22,7 +22,7 @@ from radseek.errors import InputError, TooLargeError, UnavailableError
 from radseek.images.source import DiskFile, MemoryFile, Source, is_remote
 from radseek.machine import decoder_count
 from radseek.parallel import in_threads
-from radseek.process import be_expendable, keep_freed_memory, limit_memory
+from radseek.process import be_expendable, keep_freed_memory, limit_memory, memory_file
 
 Result = TypeVar("Result")
 TIMEOUT_SECONDS = 120
@@ -90,7 +90,7 @@ class _Worker:
     def __init__(self, timeout: float) -> None:
         self._timeout, self._closed, self.failures = timeout, False, 0
         # On Linux, an upload goes through a file in memory: a few times as fast as the pipe.
-        self._shared = open(os.memfd_create("upload"), "r+b") if sys.platform == "linux" else None  # noqa: SIM115, PTH123
+        self._shared = memory_file() if sys.platform == "linux" else None
         self._start()
 
     def close(self) -> None:

@@ -52,8 +52,6 @@ class CompiledTower:
                     openvino.save_model(graph, draft / "tower.xml", compress_to_fp16=False)
                 graph = _core().read_model(folder / "tower.xml")  # it rounds a little differently, as later runs will
         self._graph, self._fixed, self._lock = graph, free_axes == 1, threading.Lock()
-        if self._fixed:  # a tenth faster, and a vector then never depends on its batch
-            graph.reshape({place: [1, *each.shape[1:]] for place, each in enumerate(example)})
         self._together = self._compile(streams=1).create_infer_request()
 
     def __call__(self, *inputs: NDArray[Any]) -> Vectors:
@@ -90,7 +88,10 @@ def _convert(tower: Any, example: Sequence[NDArray[Any]], free_axes: int) -> Any
     import torch
 
     log.info("Compiling a tower for the CPU; later starts reuse it.")
+    if free_axes == 1:  # one item at a time is a tenth faster, and a vector then never depends on its batch
+        example, free_axes = [each[:1] for each in example], 0
+    inputs = tuple(map(torch.from_numpy, example))
     shapes = [[-1] * free_axes + list(each.shape[free_axes:]) for each in example]
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # the tracer warns about every check of a shape
-        return openvino.convert_model(tower, example_input=tuple(map(torch.from_numpy, example)), input=shapes)
+        warnings.simplefilter("ignore")  # of torch's and OpenVINO's insides, which a user cannot act on
+        return openvino.convert_model(tower, example_input=inputs, input=shapes, dynamo=True)

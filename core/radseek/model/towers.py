@@ -19,7 +19,7 @@ from radseek.results import Runtime
 from radseek.vectors import Vectors, finite, normalise
 
 # Raise this when `networks` computes something else, so that cached conversions are not reused.
-_GRAPH = "2"
+_GRAPH = "3"
 
 
 class Towers:
