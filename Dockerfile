@@ -1,8 +1,8 @@
 # docker build --target gpu -t radseek:gpu .
 # docker build --target cpu -t radseek:cpu .
 
-# Any image with Python 3.11 or later and its venv module. CUDA's libraries come with the wheels.
-ARG BASE_IMAGE=python:3.12-slim
+# Any image with Python 3.14 or later and its venv module. CUDA's libraries come with the wheels.
+ARG BASE_IMAGE=python:3.14-slim
 
 FROM ${BASE_IMAGE} AS base
 ENV PATH=/opt/radseek/bin:$PATH \

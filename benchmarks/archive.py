@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,6 @@ from radseek.index.columns import Columns
 from radseek.index.folder import IndexFolder
 from radseek.index.generation import Contents, Generation, new_name
 from radseek.index.store import Store, StudyRecord
-from radseek.progress import batched
 from radseek.vectors import Vectors
 from radseek_indexer.derive import tune_both
 

@@ -57,7 +57,7 @@ class Reading:
         None
     )
 
-    def of(self, corpus: str) -> "Corpus":
+    def of(self, corpus: str) -> Corpus:
         from radseek.corpus import Corpus
         from radseek.corpus.columns import parse_choices
 

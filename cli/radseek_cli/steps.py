@@ -27,7 +27,7 @@ def train(
     switches: Sequence[str] = (),
     start: str | None = None,
     shuffle_pairs: bool = False,
-) -> "Retrieval | None":
+) -> Retrieval | None:
     """Gives the figures on the validation split, where there is one."""
     from radseek_training.recipe_files import read_recipe
 

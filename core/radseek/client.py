@@ -3,7 +3,7 @@
 import os
 import ssl
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -14,7 +14,6 @@ from radseek.images.query import ImageInput, query_files
 from radseek.options import ImageOptions, Options, StudyOptions, checked
 from radseek.results import IndexInfo, Ranking, Side, StudyView
 
-Answer = TypeVar("Answer")
 _RANKING, _INFO, _STUDY, _STUDIES = (
     TypeAdapter(Ranking),
     TypeAdapter(IndexInfo),
@@ -94,7 +93,7 @@ class Client:
     def info(self) -> IndexInfo:
         return self._ask(_INFO, "GET", "index")
 
-    def _ask(self, answer: TypeAdapter[Answer], method: str, route: str, **request: Any) -> Answer:
+    def _ask[Answer](self, answer: TypeAdapter[Answer], method: str, route: str, **request: Any) -> Answer:
         try:
             return answer.validate_json(self._send(method, route, **request).content)
         except ValidationError as error:

@@ -1,20 +1,17 @@
 """Read the versioned JSON documents that describe a model or an index."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from radseek.errors import DamagedError, NewerFormatError, describe
-
-Document = TypeVar("Document", bound=BaseModel)
 
 
 class _Versioned(BaseModel):
     format: int
 
 
-def read_document(path: Path, kind: type[Document], newest_format: int) -> Document:
+def read_document[Document: BaseModel](path: Path, kind: type[Document], newest_format: int) -> Document:
     try:
         data = path.read_bytes()
         if (found := _Versioned.model_validate_json(data).format) > newest_format:

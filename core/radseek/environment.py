@@ -1,16 +1,12 @@
 """Read settings from environment variables."""
 
-from typing import TypeVar
-
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings
 
 from radseek.errors import InputError
 
-Kind = TypeVar("Kind", bound=BaseSettings)
 
-
-def from_environment(kind: type[Kind]) -> Kind:
+def from_environment[Kind: BaseSettings](kind: type[Kind]) -> Kind:
     """An error names the variable, and never its value."""
     try:
         return kind()

@@ -26,7 +26,7 @@ class Facts:
     body_parts: tuple[str, ...] = ()
     views: tuple[str, ...] = ()
 
-    def completed_by(self, other: "Facts") -> "Facts":
+    def completed_by(self, other: Facts) -> Facts:
         return Facts(
             self.accession or other.accession,
             self.study_uid or other.study_uid,

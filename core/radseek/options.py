@@ -1,7 +1,7 @@
 """What a search takes beside its query, the same in Python, on the command line and over HTTP."""
 
 from datetime import date
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -72,10 +72,7 @@ class ImageOptions(StudyOptions):
         return self
 
 
-Kind = TypeVar("Kind", bound=Options)
-
-
-def checked(kind: type[Kind], among: Side | str, given: dict[str, Any]) -> tuple[Side, Kind]:
+def checked[Kind: Options](kind: type[Kind], among: Side | str, given: dict[str, Any]) -> tuple[Side, Kind]:
     if among not in tuple(Side):
         raise InputError(f"among: must be 'image' or 'text', not {among!r}.")
     try:

@@ -32,7 +32,7 @@ def memory_file() -> BinaryIO:
     close_on_exec = 1
     if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"upload", close_on_exec)) < 0:
         raise OSError(error := ctypes.get_errno(), os.strerror(error))
-    return open(descriptor, "r+b")
+    return os.fdopen(descriptor, "r+b")
 
 
 def be_expendable() -> None:

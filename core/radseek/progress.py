@@ -1,12 +1,8 @@
 """How long work tells its caller where it is."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import BaseModel
-
-Item = TypeVar("Item")
 
 
 class Progress(BaseModel, frozen=True):
@@ -22,7 +18,7 @@ def unobserved(progress: Progress) -> None:
     pass
 
 
-def track(items: Iterable[Item], total: int, stage: str, observer: Observer) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], total: int, stage: str, observer: Observer) -> Iterator[Item]:
     """The items, with about a hundred reports on the way."""
     if total:
         observer(Progress(stage=stage, done=0, total=total))
@@ -30,9 +26,3 @@ def track(items: Iterable[Item], total: int, stage: str, observer: Observer) -> 
         yield item
         if done == total or done % max(1, total // 100) == 0:
             observer(Progress(stage=stage, done=done, total=total))
-
-
-def batched(items: Iterable[Item], size: int) -> Iterator[Sequence[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

@@ -46,7 +46,7 @@ class _CurrentStderr:
 
 
 @contextmanager
-def progress_bars() -> "Iterator[Observer]":
+def progress_bars() -> Iterator[Observer]:
     """A bar for each stage on a terminal; in a log file, a line for each quarter."""
     from rich import progress as bars
     from rich.console import Console
@@ -58,12 +58,12 @@ def progress_bars() -> "Iterator[Observer]":
     tasks: dict[str, bars.TaskID] = {}
     quarters: dict[str, int] = {}
 
-    def draw(progress: "Progress") -> None:
+    def draw(progress: Progress) -> None:
         if progress.stage not in tasks:
             tasks[progress.stage] = display.add_task(progress.stage)
         display.update(tasks[progress.stage], completed=progress.done, total=progress.total)
 
-    def log(progress: "Progress") -> None:
+    def log(progress: Progress) -> None:
         quarter = 4 * progress.done // progress.total
         if quarters.get(progress.stage) != quarter:
             quarters[progress.stage] = quarter

@@ -10,7 +10,7 @@ Vectors = NDArray[np.float32]
 
 def normalise(vectors: Vectors) -> Vectors:
     """Unit length along the last axis; a zero vector stays zero."""
-    unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12))
+    unit: Vectors = np.divide(vectors, np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12))
     return unit
 
 

@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from radseek.index.store import Store, StudyRecord
 from radseek.index.upkeep import tidy
 from radseek.marks import Marks
 from radseek.model import Model
-from radseek.progress import Observer, batched, track, unobserved
+from radseek.progress import Observer, track, unobserved
 from radseek_indexer.derive import derive
 from radseek_indexer.encode import encode_images, encode_reports
 from radseek_indexer.encoder import Encoder, LocalEncoder

@@ -6,20 +6,19 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import batched
 from queue import Queue
-from typing import Any, TypeVar
+from typing import Any
 
 from radseek.errors import RadseekError, UnavailableError
 from radseek.extras import require
 from radseek.images.source import Source
 from radseek.model import Model
 from radseek.parallel import in_threads
-from radseek.progress import batched
 from radseek_indexer import worker
 from radseek_indexer.encoder import FILES_TOGETHER, Known, LocalEncoder, Pictures, Readings
 
 log = logging.getLogger("radseek.indexer")
-Result = TypeVar("Result")
 _PROCESSORS_FOR_A_TASK, _RETRIES, _CHECK_SECONDS = 8, 5, 2
 
 
@@ -67,7 +66,7 @@ class Cluster:
     def _offered(self) -> list[tuple[int, int]]:
         return [share for node in self._ray.nodes() if node["Alive"] for share in shares(node["Resources"])]
 
-    def _map(
+    def _map[Result](
         self, work: Callable[..., Result], batches: Iterable[Sequence[object]], of_nothing: Result | None = None
     ) -> Iterator[Result]:
         # By default, a task that has had a GPU ends its process, and with it the loaded towers.

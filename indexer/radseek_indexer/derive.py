@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import batched
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from radseek.index.store import Store, StudyRecord
 from radseek.index.tuning import tune
 from radseek.model import Model
 from radseek.model.model import APPEARANCE
-from radseek.progress import Observer, batched, track
+from radseek.progress import Observer, track
 from radseek.reports.terms import TERM, Terms
 from radseek.vectors import Vectors
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import tee
+from itertools import batched, tee
 
 from radseek.corpus import Skipped
 from radseek.digest import digest
 from radseek.images.archives import ZipMember
 from radseek.images.source import Source
 from radseek.index.store import Store
-from radseek.progress import Observer, Progress, batched
+from radseek.progress import Observer, Progress
 from radseek_indexer.encoder import Encoder
 
 _LOOKED_UP_TOGETHER = 4096

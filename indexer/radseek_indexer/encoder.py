@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,6 @@ from radseek.images.decoders import Decoders
 from radseek.images.source import Source
 from radseek.index.reading import Reading
 from radseek.model import Model
-from radseek.progress import batched
 from radseek.reports import Report
 from radseek.vectors import Vectors
 from radseek_indexer.prepare import Prepared, prepare

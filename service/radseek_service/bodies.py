@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 from collections.abc import AsyncIterator, Callable
-from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field, ValidationError
@@ -14,7 +13,6 @@ from radseek.options import ImageOptions, Options, StudyOptions
 from radseek.reports import MAX_CHARACTERS
 from radseek_service.settings import Settings
 
-Body = TypeVar("Body", bound=BaseModel)
 _MIN_BYTES_A_SECOND = 10_000
 MAX_TEXT_BYTES = 12 * MAX_CHARACTERS + 1024  # JSON may spend 12 bytes on a character
 
@@ -55,13 +53,13 @@ async def read_text(request: Request, url_options: Options, settings: Settings) 
     return _json(request, body, TextQuery)
 
 
-async def read_options(request: Request, kind: type[Body], settings: Settings) -> Body:
+async def read_options[Body: BaseModel](request: Request, kind: type[Body], settings: Settings) -> Body:
     """JSON, or no body at all."""
     body = b"".join([chunk async for chunk in limited_chunks(request, MAX_TEXT_BYTES, settings)])
     return _json(request, body.strip() or b"{}", kind)
 
 
-def _json(request: Request, body: bytes, kind: type[Body]) -> Body:
+def _json[Body: BaseModel](request: Request, body: bytes, kind: type[Body]) -> Body:
     if misplaced := ", ".join(request.query_params):
         raise InputError(f"{misplaced}: with a JSON body, options are its fields, not URL parameters.")
     try:

@@ -31,7 +31,7 @@ class Job(BaseModel):
     skipped: dict[str, int] = {}
     error: str | None = None
 
-    def end(self, folder: IndexFolder, otherwise: State, error: str | None) -> "Job":
+    def end(self, folder: IndexFolder, otherwise: State, error: str | None) -> Job:
         """However its process ended, it has succeeded if its generation became the current one."""
         outcome: dict[str, object] = {"state": otherwise, "error": error}
         with suppress(RadseekError, OSError):

@@ -20,7 +20,7 @@ class LimitedProtocol(HttpToolsProtocol):
         self._expect_headers(False)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         while data and not self.transport.is_closing():
             if self._held >= MAX_HEADER_BYTES:
                 self.send_400_response(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
@@ -17,7 +17,6 @@ from radseek.machine import has_gpu, processors
 from radseek_service import metrics
 from radseek_service.settings import Settings
 
-Answer = TypeVar("Answer")
 _MB = 2**20
 
 
@@ -60,7 +59,7 @@ class Queue:
             self._bytes -= held
             metrics.upload_bytes.dec(held)
 
-    async def run(self, request: Request, work: Callable[[], Answer]) -> Answer:
+    async def run[Answer](self, request: Request, work: Callable[[], Answer]) -> Answer:
         """In a thread. The body has been read. Once the client has gone or the time is up, the work goes no further."""
         gone, patience = asyncio.create_task(_disconnection(request)), self._settings.timeout_seconds
         since, pending = time.monotonic(), [work]

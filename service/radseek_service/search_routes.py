@@ -1,7 +1,7 @@
 """The routes that return patient data."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
@@ -15,7 +15,6 @@ from radseek_service.context import Context
 from radseek_service.queues import timed
 from radseek_service.uploads import read_upload
 
-Found = TypeVar("Found")
 _MAY_REPEAT = {name for name, field in Filters.model_fields.items() if field.default == []}
 
 
@@ -118,7 +117,9 @@ def _seen(ranking: Ranking, action: str, service: Context, **particulars: str) -
     return ranking
 
 
-async def _look_up(request: Request, service: Context, action: str, study_id: str, find: Callable[[], Found]) -> Found:
+async def _look_up[Found](
+    request: Request, service: Context, action: str, study_id: str, find: Callable[[], Found]
+) -> Found:
     def audited() -> Found:
         found = find()
         others = [each.study_id for each in found] if isinstance(found, list) else []

@@ -28,5 +28,5 @@ def read_card(folder: Path) -> Card | None:
     """None for a model that was imported, and for the copy in an index."""
     try:
         return Card.model_validate_json((folder / CARD).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from radseek.images.framing import Framing
 from radseek.images.picture import Pixels
 from radseek.images.render import render_squares
 from radseek.images.series import key_files
-from radseek.progress import Observer, batched, track, unobserved
+from radseek.progress import Observer, track, unobserved
 from radseek.reports import Report
 from radseek.vectors import Vectors
 
@@ -61,7 +62,7 @@ class TrainingSet:
     def texts(self) -> list[str]:
         return [study.text or "" for study in self.studies]
 
-    def first(self, count: int | None) -> "TrainingSet":
+    def first(self, count: int | None) -> TrainingSet:
         return replace(self, studies=self.studies[:count])
 
     def preview(self, framing: Framing) -> Iterator[tuple[int, Pixels]]:

@@ -4,12 +4,11 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
-Value = TypeVar("Value")
 _PATIENCE = timedelta(days=7)  # the others wait while the first decodes the archive
 
 
@@ -34,14 +33,14 @@ def rank() -> int:
     return distributed.get_rank() if count() > 1 else 0
 
 
-def from_leader(value: Value) -> Value:
+def from_leader[Value](value: Value) -> Value:
     box = [value]
     if count() > 1:
         distributed.broadcast_object_list(box)
     return box[0]
 
 
-def from_all(value: Value) -> list[Value]:
+def from_all[Value](value: Value) -> list[Value]:
     values = [value] * count()
     if count() > 1:
         distributed.all_gather_object(values, value)

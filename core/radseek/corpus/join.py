@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePath
-from typing import TypeVar
 
 from radseek.corpus.damage import as_number, could_be, has_any, is_rounded, split_ids
 from radseek.corpus.exams import SHARED_ID, Exam, one_person
@@ -12,7 +11,6 @@ from radseek.corpus.row import Row
 from radseek.facts import known
 from radseek.images.framing import MAX_VIEWS
 
-Item = TypeVar("Item")
 Ids = Callable[[Exam], Iterable[str]]
 
 OTHER_PATIENT = "A report's patient id contradicts the images' header."
@@ -193,7 +191,7 @@ def _same_day(row: Row, exam: Exam) -> bool:
     return bool(known(row.patient_id) and exam.patient_id and not _differ(row, exam) and row.date in exam.dates)
 
 
-def _grouped(items: Iterable[Item], keys: Callable[[Item], Iterable[str]]) -> dict[str, list[Item]]:
+def _grouped[Item](items: Iterable[Item], keys: Callable[[Item], Iterable[str]]) -> dict[str, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         for key in set(keys(item)) - {""}:

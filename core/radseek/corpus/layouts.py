@@ -66,7 +66,7 @@ def _open_i(files: Sequence[DiskFile], skipped: Skipped) -> Iterator[Row]:
     for study, file in reports.items():
         try:
             record = ElementTree.fromstring(file.read())
-        except (InputError, ElementTree.ParseError):
+        except InputError, ElementTree.ParseError:
             skipped.add(file.locator, "The XML file is damaged or cut off. Copy it again.")
             continue
         texts = {each.get("Label"): (each.text or "").strip() for each in record.iter("AbstractText")}

@@ -16,7 +16,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import Queue
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from radseek.errors import InputError, TooLargeError, UnavailableError
 from radseek.images.source import DiskFile, MemoryFile, Source, is_remote
@@ -24,7 +24,6 @@ from radseek.machine import decoder_count
 from radseek.parallel import in_threads
 from radseek.process import be_expendable, keep_freed_memory, limit_memory, memory_file
 
-Result = TypeVar("Result")
 TIMEOUT_SECONDS = 120
 MAX_MEMORY = 6 * 2**30  # room for the largest file, a copy of it, and its frame
 _START_SECONDS = 300
@@ -57,7 +56,7 @@ class Decoders:
         """How many files have crashed or hung a worker."""
         return sum(worker.failures for worker in self._workers)
 
-    def run(self, job: Callable[..., Result], source: Source, *arguments: object) -> Result:
+    def run[Result](self, job: Callable[..., Result], source: Source, *arguments: object) -> Result:
         if is_remote(source):  # here, so that a slow network is not taken for a hanging codec
             source = MemoryFile(source.locator, source.read())
         worker = self._idle.get()
@@ -67,7 +66,7 @@ class Decoders:
         finally:
             self._idle.put(worker)
 
-    def map(
+    def map[Result](
         self, job: Callable[..., Result], sources: Iterable[Source], *arguments: object
     ) -> Iterator[Result | InputError]:
         """Each source's result or the reason for having none, in order, with a bounded number decoded ahead."""
@@ -127,7 +126,7 @@ class _Worker:
                     self.failures += 1
                     raise InputError(f"The file was not decoded within {self._timeout:g} seconds.")
                 error, result = self._pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 started = self._ready
                 self._replace()
                 continue

@@ -115,7 +115,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
     try:
         value: Any = dataset.get(keyword)
         found = [float(each) for each in (value if isinstance(value, MultiValue | list) else [value])]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
     return found if all(map(math.isfinite, found)) else []
 

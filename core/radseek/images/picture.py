@@ -28,10 +28,10 @@ class Extent:
     start: float
     length: float
 
-    def after_blocks(self, pixels: int, block: int) -> "Extent":
+    def after_blocks(self, pixels: int, block: int) -> Extent:
         return Extent((self.start - pixels % block // 2) / block, self.length / block)
 
-    def middle(self, share: float) -> "Extent":
+    def middle(self, share: float) -> Extent:
         return Extent(self.start + self.length * (1 - share) / 2, self.length * share)
 
 

@@ -37,7 +37,7 @@ class RemoteFile(Source, Protocol):
     """One that is costly to read, and whose header is known."""
 
     @property
-    def header(self) -> "Header": ...
+    def header(self) -> Header: ...
 
     def only(self, frames: Sequence[int]) -> Self:
         """The same file, of which no other frames need be fetched."""
@@ -62,7 +62,7 @@ class DiskFile:
     def stamp(self) -> str:
         try:
             status = self.path.stat()
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return ""
         return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
 

@@ -1,9 +1,9 @@
 """Erase from the store all that no kept generation needs, so that no byte of it stays."""
 
 from collections.abc import Iterable, Mapping
+from itertools import batched
 
 from radseek.index.store import NO_NOTES, READING, WRITER_CACHE_KB, Store, as_list
-from radseek.progress import batched
 
 _LIVE_PARTS = """
 INSERT OR IGNORE INTO temp.live

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock
 
@@ -18,7 +17,6 @@ from radseek.model import Model
 from radseek.model.config import read_config
 
 log = logging.getLogger("radseek.index")
-Read = TypeVar("Read")
 _CURRENT, _BUILDER, _WRITER, _DELETIONS = "CURRENT", "builder.lock", "writer.lock", "deletions.json"
 
 
@@ -62,7 +60,7 @@ class IndexFolder:
         """Keep no generation."""
         (self.path / _CURRENT).unlink()
 
-    def sound(self, read: Callable[[Path], Read]) -> Iterator[Read]:
+    def sound[Read](self, read: Callable[[Path], Read]) -> Iterator[Read]:
         """The kept generations that are whole, the newest first. If none is, it raises why the newest is not."""
         problems, names = [], self.kept()
         for name in names:

@@ -40,7 +40,7 @@ class Reading:
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> Self:
         body, abnormal, *data = row
-        parts: list[Any] = list(map(np.frombuffer, data, _TYPES))
+        parts: list[Any] = list(map(np.frombuffer, data, _TYPES, strict=True))
         impressions, sentences, terms, findings, vectors = parts
         vectors = vectors.reshape(len(findings), len(vectors) // max(1, len(findings))).astype(np.float32)
         return cls(body, bool(abnormal), impressions.reshape(-1, 2), sentences.reshape(-1, 2), terms, findings, vectors)

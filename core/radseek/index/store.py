@@ -6,7 +6,7 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,9 +18,6 @@ from radseek.errors import RadseekError
 from radseek.facts import NOTHING, Facts
 from radseek.index.reading import Reading
 from radseek.vectors import Vectors
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 # The journal is SQLite's default, not a write-ahead log, which a read-only mount could not open.
 _SCHEMA = """
@@ -207,7 +204,7 @@ class Store:
             raise RadseekError(f"The index's store {self._path} cannot be used: {error}.{remedy}") from error
 
 
-def all_of(keys: Iterable[Key], found: dict[Key, Value]) -> dict[Key, Value]:
+def all_of[Key, Value](keys: Iterable[Key], found: dict[Key, Value]) -> dict[Key, Value]:
     if not all(key in found for key in keys):
         raise ClearedError
     return found

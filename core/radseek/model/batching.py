@@ -4,16 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from radseek.vectors import Vectors
 
-Item = TypeVar("Item")
 
-
-class Batcher(Generic[Item]):
+class Batcher[Item]:
     """Whichever thread gets the model encodes for all that are waiting."""
 
     def __init__(self, encode: Callable[[Sequence[Item]], Vectors], limit: int) -> None:

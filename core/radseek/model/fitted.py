@@ -62,7 +62,8 @@ class FittedSpace:
     def finish(self, pooled: Vectors) -> Vectors:
         look, findings = np.split(pooled, [self.look], -1)
         squashed = findings / np.sqrt(_SURE**2 + np.square(findings).sum(-1, keepdims=True))
-        return _HALF * np.concatenate([normalise(look), squashed], -1)
+        vectors: Vectors = _HALF * np.concatenate([normalise(look), squashed], -1)
+        return vectors
 
     def like_study(self, studies: Vectors) -> Query:
         look, findings = np.split(studies / _HALF**2, [self.look], -1)
@@ -71,7 +72,9 @@ class FittedSpace:
         )
 
     def reports(self, reports: Sequence[Report], *, with_history: bool) -> Vectors:
-        return np.stack(list(map(self.finish_report, reports, self.read(reports, with_history=with_history))))
+        return np.stack(
+            list(map(self.finish_report, reports, self.read(reports, with_history=with_history), strict=True))
+        )
 
     def query(self, report: Report) -> Vectors:
         whole = self.read([report], with_history=True)[0]

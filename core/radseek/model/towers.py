@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import batched, product
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from radseek.digest import digest
 from radseek.machine import has_gpu
 from radseek.model.config import FROZEN_TOWER, IMAGE_TOWER, TEXT_TOWER, ModelConfig
 from radseek.model.tokens import LENGTH_STEP, Tokens
-from radseek.progress import batched
 from radseek.reports import Report
 from radseek.results import Runtime
 from radseek.vectors import Vectors, finite, normalise

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache, partial
 from http import HTTPStatus
 from queue import LifoQueue
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 from radseek.environment import from_environment
@@ -19,7 +19,6 @@ from radseek.images.source import MAX_FILE_BYTES
 from radseek.pacs.settings import PacsSettings
 from radseek.stages import checkpoint
 
-Answer = TypeVar("Answer")
 _PASSING, _OF_THE_ITEM = {408, 429, 500, 502, 503, 504}, {400, 404, 406, 410, 415, 501}
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 600
 _CONTROLS = 3
@@ -46,7 +45,7 @@ class Connection:
         for _ in range(self.settings.connections):
             self._idle.put(self._client())
 
-    def ask(self, request: Callable[[Any], Answer]) -> Answer:
+    def ask[Answer](self, request: Callable[[Any], Answer]) -> Answer:
         """`request` is given a client, whose `response` is the latest."""
         client = self._idle.get()
         try:
@@ -55,7 +54,7 @@ class Connection:
             client.response = None
             self._idle.put(client)
 
-    def fetch(self, request: Callable[[Any], Answer]) -> Answer:
+    def fetch[Answer](self, request: Callable[[Any], Answer]) -> Answer:
         """As `ask`, for a study or an instance. That is blamed for a refusal only if the PACS gives another."""
         try:
             return self.ask(request)
@@ -80,7 +79,7 @@ class Connection:
                         return True
         return False
 
-    def _persist(self, request: Callable[[Any], Answer], client: Any) -> Answer:
+    def _persist[Answer](self, request: Callable[[Any], Answer], client: Any) -> Answer:
         import requests
 
         for attempt in range(self.settings.attempts):

@@ -38,5 +38,5 @@ class PacsSettings(BaseSettings):
 def _secret(value: SecretStr | None, file: Path | None) -> str:
     try:
         return file.read_text("utf-8-sig").rstrip("\r\n") if file else value.get_secret_value() if value else ""
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise PacsError(f"The PACS's credentials cannot be read from {file}, which must be UTF-8 text.") from None

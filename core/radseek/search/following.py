@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from radseek.deletions import Deletions
 from radseek.errors import DamagedError, NotFoundError
@@ -17,7 +16,6 @@ from radseek.search.scope import Scope
 from radseek.search.snapshot import Snapshot
 
 log = logging.getLogger("radseek.search")
-Answer = TypeVar("Answer")
 
 
 class Follower:
@@ -30,7 +28,7 @@ class Follower:
         with self._refreshing:
             self._persisting(self._move_on)
 
-    def answer(self, ask: Callable[[Snapshot], Answer]) -> Answer:
+    def answer[Answer](self, ask: Callable[[Snapshot], Answer]) -> Answer:
         """Where a writer has cleared what the answer needs, all of it is worked out again on the new generation."""
         while True:
             snapshot = self.snapshot
@@ -75,13 +73,13 @@ class Follower:
             self.snapshot = snapshot
         log.info("Serving generation %s.", name)
 
-    def _persisting(self, read: Callable[[], Answer]) -> Answer:
+    def _persisting[Answer](self, read: Callable[[], Answer]) -> Answer:
         """A writer may clear a generation while it is being read. That is no damage, and there is a newer one."""
         while True:
             names = self._folder.kept()
             try:
                 return read()
-            except (DamagedError, FileNotFoundError):
+            except DamagedError, FileNotFoundError:
                 if self._folder.kept() == names:
                     raise
 

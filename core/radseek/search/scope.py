@@ -32,7 +32,7 @@ class Scope:
         columns = self.generation.columns
         _ = self.reports_with_images, self.values, columns.by_report, columns.rows_of([]), columns.names_patients
 
-    def less(self, rows: Rows) -> "Scope":
+    def less(self, rows: Rows) -> Scope:
         mask = self.studies.mask.copy() if self.studies else np.ones(len(self.generation.columns), np.bool_)
         mask[rows] = False
         return Scope(self.generation, Selection(mask))
@@ -40,7 +40,7 @@ class Scope:
     def allowed(self, rows: Rows) -> Rows:
         return rows[self.studies.has(rows)] if self.studies else rows
 
-    def filtered(self, filters: Filters, without: Rows) -> "Reach":
+    def filtered(self, filters: Filters, without: Rows) -> Reach:
         columns = self.generation.columns
         if patients := [key for key in map(patient_key, filters.exclude_patient) if key]:
             without = distinct(np.concatenate([without, _among(columns.patients, patients).nonzero()[0]]))
@@ -74,11 +74,11 @@ class Scope:
         days, ages = days[days > 0], ages[ages >= 0]
         return FilterValues(
             **labels,
-            dates=(date.fromordinal(days.min()), date.fromordinal(days.max())) if len(days) else None,
+            dates=(date.fromordinal(int(days.min())), date.fromordinal(int(days.max()))) if len(days) else None,
             ages=(int(ages.min()), int(ages.max())) if len(ages) else None,
         )
 
-    def _narrowed(self, filters: Filters) -> "Scope":
+    def _narrowed(self, filters: Filters) -> Scope:
         columns = self.generation.columns
 
         def passing(rows: Rows | slice) -> Mask:

@@ -40,7 +40,7 @@ class Judgement(NamedTuple):
     agreement: Vectors  # from -1 to 1: whether it denies what the query denies
     statements: Rows  # the one that decided, or -1
 
-    def take(self, places: Rows) -> "Judgement":
+    def take(self, places: Rows) -> Judgement:
         return Judgement(self.verdicts[places], self.support[places], self.agreement[places], self.statements[places])
 
 
@@ -56,7 +56,7 @@ def all_of(wanted: Sequence[Judgement], denied: Sequence[Judgement] = ()) -> Jud
     leading = wanted or denied
     support = np.mean([each.support for each in leading], 0)
     agreement = np.mean([each.agreement for each in denied], 0) if denied else 0 * support
-    verdicts = np.max([each.verdicts for each in leading], 0)
+    verdicts: Rows = np.maximum.reduce([each.verdicts for each in leading])
     verdicts[(verdicts == SIMILAR) & (support >= _SOME)] = PARTLY
     statements = np.choose(np.argmax([each.support for each in leading], 0), [each.statements for each in leading])
     for each in (*wanted, *denied):

@@ -96,7 +96,9 @@ def align(
         final, batches, found = whole[ridges], [], []
         sizes = [len(final.body.bias), len(final.history.bias)]
         for part, mask in zip((each[ridges] for each in parts), held_out, strict=True):
-            turn = torch.block_diag(*map(_rotation, part.texts.split(sizes, 1), final.texts.split(sizes, 1)))
+            turn = torch.block_diag(
+                *map(_rotation, part.texts.split(sizes, 1), final.texts.split(sizes, 1), strict=True)
+            )
             found.append(part.findings(queries[mask]))
             for rows in mask.nonzero()[:, 0].tensor_split(max(1, int(mask.sum()) // _BATCH)):
                 identical = reports[rows, None] == reports[rows]

@@ -1,6 +1,7 @@
 """Find the typical patches of an archive's pictures."""
 
 from collections.abc import Sequence
+from itertools import batched
 from typing import cast
 
 import numpy as np
@@ -10,7 +11,6 @@ from torch.nn.functional import normalize
 
 from radseek.images.picture import Pixels
 from radseek.model.networks.frozen import Codebook, FrozenTower
-from radseek.progress import batched
 from radseek_training.device import autocast, training_device
 
 _PATCHES = 60_000

@@ -14,10 +14,10 @@ class Linear:
     def __call__(self, rows: Tensor) -> Tensor:
         return rows @ self.weights + self.bias
 
-    def scaled(self, gains: Tensor) -> "Linear":
+    def scaled(self, gains: Tensor) -> Linear:
         return Linear(self.weights * gains, self.bias * gains)
 
-    def beside(self, other: "Linear") -> "Linear":
+    def beside(self, other: Linear) -> Linear:
         return Linear(torch.cat([self.weights, other.weights], 1), torch.cat([self.bias, other.bias]))
 
 

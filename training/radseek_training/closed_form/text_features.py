@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 
 import numpy as np
 import scipy.sparse
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from radseek.model.lexical import Lexicon, Terms, body_terms, history_terms, stems
 from radseek.model.text_head import FindingsHead, HistoryHead, TextHead, Topics, gist
-from radseek.progress import Observer, batched, track
+from radseek.progress import Observer, track
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
 from radseek_training.closed_form.regression import Linear

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from radseek.corpus import Corpus, Skipped, Study, split_name
 from radseek.errors import InputError
 from radseek.images.picture import Pixels
 from radseek.model import Model
-from radseek.progress import Observer, batched, track, unobserved
+from radseek.progress import Observer, track, unobserved
 from radseek.reports import is_abnormal
 from radseek.vectors import Vectors
 from radseek_training.evaluation.labels import label_precision
@@ -106,7 +107,7 @@ def _pool(pairs: Pairs, model: Model, split: str, observer: Observer) -> Pool:
     queries = texts.copy()
     if model.config.frozen_tower:
         for rows in batched((row for row, report in enumerate(pairs.reports) if report.history), 256):
-            queries[rows] = model.encode_reports([pairs.reports[row] for row in rows], with_history=True)
+            queries[list(rows)] = model.encode_reports([pairs.reports[row] for row in rows], with_history=True)
     patients = np.unique(pairs.patients, return_inverse=True)[1]
     return Pool(*pool_pictures(model, pairs.pictures, pairs.owners), texts, queries, reports, patients)
 

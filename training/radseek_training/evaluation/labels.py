@@ -41,7 +41,7 @@ def label_precision(labels: Sequence[frozenset[str]], images: Vectors, model: Mo
     return Labelled(
         finding=_precision(found.mean(), by_chance.mean()),
         similar_case=_precision(np.concatenate(similar).mean(), np.concatenate(usual).mean()),
-        by_label=dict(zip(names, map(_precision, found, by_chance), strict=True)),
+        by_label=dict(zip(names, map(_precision, found, by_chance, strict=True), strict=True)),
     )
 
 

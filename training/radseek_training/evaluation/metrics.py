@@ -24,7 +24,7 @@ class Ranks:
     right: Numbers
     patients: Numbers
 
-    def of(self, queries: NDArray[np.bool_]) -> "Ranks":
+    def of(self, queries: NDArray[np.bool_]) -> Ranks:
         return Ranks(self.pool, self.first[queries], self.right[queries], self.patients[queries])
 
     def by_chance(self) -> Shares:

@@ -26,7 +26,7 @@ class Pool:
     def of(self, studies: NDArray[np.bool_]) -> Self:
         return replace(self, **{name: rows[studies] for name, rows in vars(self).items()})
 
-    def ranks(self) -> "PoolRanks":
+    def ranks(self) -> PoolRanks:
         distinct, examples = np.unique(self.reports, return_index=True)
         return PoolRanks(
             rank(self.first_images, self.reports, self.texts[examples], distinct, self.patients),

@@ -38,4 +38,4 @@ def show_evaluation(evaluation: Evaluation) -> str:
 
 def _aligned(rows: list[list[str]]) -> list[str]:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
+    return ["  ".join([name.ljust(first), *map(str.rjust, rest, widths, strict=True)]) for name, *rest in rows]

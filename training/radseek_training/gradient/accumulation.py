@@ -5,7 +5,6 @@ without gradients; the loss gives each code its gradient; and each chunk is enco
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -13,10 +12,8 @@ from torch import Tensor
 from radseek_training import processes
 from radseek_training.gradient.encoders import Codes
 
-Chunk = TypeVar("Chunk")
 
-
-def backward(
+def backward[Chunk](
     encode: Callable[[Chunk], Codes],
     chunks: Sequence[Chunk | None],
     loss_of: Callable[[Codes], Tensor],

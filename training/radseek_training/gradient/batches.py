@@ -44,7 +44,7 @@ def make_batch(
 
     def chunk(rows: slice) -> Chunk:
         torch.manual_seed(seed + rows.start)
-        pictures = torch.cat(list(map(examples.pictures, studies[rows], shown[rows])))
+        pictures = torch.cat(list(map(examples.pictures, studies[rows], shown[rows], strict=True)))
         return Chunk(
             augment(pictures.to(device), loop.augmentation),
             counts[rows].tolist(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from itertools import batched
 
 import numpy as np
 import torch
@@ -13,7 +14,6 @@ from radseek.model.networks.image import ImageTower
 from radseek.model.networks.text import TextTower
 from radseek.model.series import SeriesHead
 from radseek.model.tokens import Tokens
-from radseek.progress import batched
 from radseek.reports import Report
 from radseek.vectors import Vectors
 from radseek_training.gradient.batches import Chunk
@@ -45,7 +45,7 @@ class FixedTexts(nn.Module):
         self.space = space
         self._known: dict[str, Vectors] = {}
 
-    def __deepcopy__(self, memo: object) -> "FixedTexts":
+    def __deepcopy__(self, memo: object) -> FixedTexts:
         return self
 
     def forward(self, reports: Sequence[Report], device: torch.device) -> tuple[Tensor, Tensor]:
@@ -100,7 +100,7 @@ class Encoders(nn.Module):
     def pool(self, pictures: Tensor, counts: list[int]) -> Tensor:
         return torch.stack(list(map(self.series, pictures.split(counts)))) if self.series else _means(pictures, counts)
 
-    def frozen_copy(self) -> "Encoders":
+    def frozen_copy(self) -> Encoders:
         # The tokenizer is shared, since not every kind can be copied.
         shared = {id(self.texts.tokens): self.texts.tokens} if isinstance(self.texts, LearnedTexts) else {}
         return deepcopy(self, shared).requires_grad_(False).eval()

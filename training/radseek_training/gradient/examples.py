@@ -48,7 +48,7 @@ class Examples:
     _side: int
 
     @classmethod
-    def read(cls, folder: Path, side: int, texts: Sequence[str], patients: Sequence[str]) -> "Examples":
+    def read(cls, folder: Path, side: int, texts: Sequence[str], patients: Sequence[str]) -> Examples:
         with np.load(folder / "index.npz") as index:
             (places, counts, images), offsets = index["studies"].T, index["offsets"]
         kept = [texts[place] for place in places]

@@ -1,6 +1,7 @@
 """One step of training, and the state that steps change."""
 
 from functools import partial
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from radseek.progress import batched
 from radseek.reports import Report
 from radseek_training import processes
 from radseek_training.device import autocast, training_device

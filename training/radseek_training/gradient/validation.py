@@ -1,6 +1,7 @@
 """Rank the validation studies between epochs."""
 
 from collections.abc import Callable, Sequence
+from itertools import batched
 
 import numpy as np
 import torch
@@ -8,7 +9,6 @@ from pydantic import BaseModel
 
 from radseek.model import Model
 from radseek.model.networks.image import Ensemble
-from radseek.progress import batched
 from radseek.reports import Report
 from radseek.vectors import Vectors, normalise
 from radseek_training.device import autocast

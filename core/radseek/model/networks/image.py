@@ -103,7 +103,7 @@ class Ensemble(nn.ModuleList):
     margin = 0
 
     @classmethod
-    def of(cls, config: ImageTowerConfig, folder: Path) -> "Ensemble":
+    def of(cls, config: ImageTowerConfig, folder: Path) -> Ensemble:
         ensemble = cls(ImageTower(config, folder) for _ in range(config.members))
         ensemble.margin = config.margin
         return ensemble

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import timm
 import torch
@@ -13,10 +13,8 @@ from torch import Tensor, nn
 
 from radseek.model.config import Colours, Timm
 
-Network = TypeVar("Network", bound=nn.Module)
 
-
-def load_weights(network: Network, path: Path) -> Network:
+def load_weights[Network: nn.Module](network: Network, path: Path) -> Network:
     network.load_state_dict(load_file(path))
     return network.eval()
 
