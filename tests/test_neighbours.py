@@ -57,7 +57,7 @@ def test_it_keeps_its_recall_on_other_queries_under_any_filter(large, share):
     assert all(mask[rows].all() and len(set(rows)) == 10 for rows, _ in found)
     bars = np.sort(queries @ neighbours.vectors[mask].T)[:, -10]
     assert tenth_best(neighbours.vectors[mask], queries) == pytest.approx(bars, abs=1e-6)
-    assert recall([scores for _, scores in found], bars) >= 0.98
+    assert recall([scores for _, scores in found], bars) >= 0.99
     assert len(neighbours.search(queries[0], 5000, Selection(mask))[0]) == min(5000, mask.sum())
 
 

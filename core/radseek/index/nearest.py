@@ -24,6 +24,7 @@ _MORE_IF_FILTERED = 1.5  # what a filter leaves may lie far from the query, wher
 _CODES_FOR_A_ROW = 16  # scanning so many codes takes as long as fetching one row's vector
 _SAMPLE, _IN_CACHE = 2**13, 1024
 _TO_SPARE = 1.5
+_LONGER_IF_FAR = 8  # far from a query, rows score much alike, and their codes order them less well
 # FAISS's GPU resources are not thread-safe, even for reads.
 _gpu_lock = threading.RLock()
 
@@ -117,8 +118,8 @@ class Neighbours:
         (wanted, probes), allowed = self._effort(k), among.has(self._sample[0])
         if not allowed.any() or not among.would_ask(length := round(_TO_SPARE * wanted / allowed.mean())):
             return None
-        probes = self._probes_among(query, probes, allowed, allowed.mean())
-        while among.would_ask(length):
+        probes, far = self._probes_among(query, probes, allowed, allowed.mean())
+        while not far and among.would_ask(length):
             rows = self._nearest_codes(query, length, round(probes))
             if len(rows := rows[among.has(rows)]) >= wanted:
                 return rows[:wanted]
@@ -135,7 +136,8 @@ class Neighbours:
         if among:
             if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists or among.count <= 4 * wanted:
                 return among.rows
-            probes = self._probes_among(query, probes, among.has(self._sample[0]), among.count / len(self))
+            probes, far = self._probes_among(query, probes, among.has(self._sample[0]), among.count / len(self))
+            wanted *= _LONGER_IF_FAR if far else 1
             if among.count * _CODES_FOR_A_ROW < len(self) * probes / lists:
                 return among.rows
         for nprobe in (round(probes), lists):  # the lists may hold fewer than their share
@@ -143,14 +145,16 @@ class Neighbours:
                 return rows
         return among.rows if among else np.arange(len(self))
 
-    def _probes_among(self, query: Vectors, probes: float, of_sample: Mask, share: float) -> float:
-        """A filter that keeps one row in four needs twice as many; and more, where its rows lie far from the query."""
+    def _probes_among(self, query: Vectors, probes: float, of_sample: Mask, share: float) -> tuple[float, bool]:
+        """A filter that keeps one row in four needs twice as many. Also whether its rows lie far from the query."""
         lists, probes = self._sample[1], min(self._index.nlist, _MORE_IF_FILTERED * probes)
         order = self._index.quantizer.search(query, self._index.nlist)[1][0]
         allowed = lists[of_sample]
         met, plainly = (np.bincount(each, minlength=len(order))[order].cumsum() for each in (allowed, lists))
         enough = plainly[round(probes) - 1] * share**0.5
-        return max(probes, min(len(order), 1 + int(met.searchsorted(enough))))
+        needed = 1 + int(met.searchsorted(enough))
+        far = needed > 2 * probes / share**0.5
+        return max(probes, min(len(order), needed * (_MORE_IF_FILTERED if far else 1))), far
 
     @cached_property
     def _sample(self) -> tuple[Rows, Rows]:

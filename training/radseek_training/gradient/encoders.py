@@ -1,5 +1,6 @@
 """The networks that are trained, from a chunk of studies to the vectors that the losses compare."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from copy import deepcopy
 from itertools import batched
@@ -48,14 +49,26 @@ class FixedTexts(nn.Module):
     def __deepcopy__(self, memo: object) -> FixedTexts:
         return self
 
+    def remember(self, texts: Sequence[str]) -> Tensor:
+        """Gives their vectors. Only before the first step: a batch changes a vector's last digits, so what steps
+        remembered would differ after a kill."""
+        for batch in batched((Report(text) for text in dict.fromkeys(texts) if text not in self._known), 256):
+            self._known |= self._read(batch)
+        return torch.from_numpy(np.stack([self._known[text][0] for text in texts]))
+
     def forward(self, reports: Sequence[Report], device: torch.device) -> tuple[Tensor, Tensor]:
         """Each report's vector, and what the closed form's image side was fitted to give for it."""
-        for batch in batched({each.text: each for each in reports if each.text not in self._known}.values(), 256):
-            for report, reading in zip(batch, self.space.read(batch, with_history=True), strict=True):
-                wanted = reading * self.space.image_head.gains
-                self._known[report.text] = np.stack([self.space.finish_report(report, reading), wanted])
-        vectors, targets = torch.from_numpy(np.stack([self._known[each.text] for each in reports], 1)).to(device)
+        new = [each for each in reports if each.text not in self._known]
+        known = ChainMap(self._known, self._read(new) if new else {})
+        vectors, targets = torch.from_numpy(np.stack([known[each.text] for each in reports], 1)).to(device)
         return vectors, targets
+
+    def _read(self, reports: Sequence[Report]) -> dict[str, Vectors]:
+        space = self.space
+        return {
+            report.text: np.stack([space.finish_report(report, reading), reading * space.image_head.gains])
+            for report, reading in zip(reports, space.read(reports, with_history=True), strict=True)
+        }
 
 
 class SeriesPooling(nn.Module):

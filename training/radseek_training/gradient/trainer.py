@@ -1,7 +1,6 @@
 """One step of training, and the state that steps change."""
 
 from functools import partial
-from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,12 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from radseek.reports import Report
 from radseek_training import processes
 from radseek_training.device import autocast, training_device
 from radseek_training.evaluation.metrics import Numbers
 from radseek_training.gradient.accumulation import backward, joined, of_all
 from radseek_training.gradient.batches import Batch, Chunk, make_batch, same_pair
-from radseek_training.gradient.encoders import Codes, Encoders, LearnedTexts
+from radseek_training.gradient.encoders import Codes, Encoders, FixedTexts, LearnedTexts
 from radseek_training.gradient.examples import Examples
 from radseek_training.gradient.objective import Objective, Outsiders
 from radseek_training.gradient.queue import Queue, follow
@@ -38,8 +36,8 @@ class Trainer(nn.Module):
             backbones[encoders.texts.tower.backbone] = loop.text_rate
         self.optimiser = torch.optim.AdamW(parameter_groups(self, backbones, loop), fused=True)
         self._rates = [group["lr"] for group in self.optimiser.param_groups]
-        texts = batched(map(Report, examples.texts if negatives.archive else []), 256)
-        self._archive = torch.cat([torch.empty(0).to(self.device), *(encoders.texts(t, self.device)[0] for t in texts)])
+        if isinstance(encoders.texts, FixedTexts):
+            self._archive = encoders.texts.remember(examples.texts).to(self.device)
 
     def step(self, studies: Numbers, pace: float, rng: Generator) -> float:
         """Gives the loss. `pace` is the share of its rate that each parameter has."""
