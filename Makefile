@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/radseek demo $(ARGS)
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 soak: install
 	RADSEEK_TEST_LONG=1 $(BIN)/pytest -rP tests/test_crashes.py tests/test_rebuild.py tests/test_fuzz.py tests/test_overload.py

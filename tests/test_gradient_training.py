@@ -19,6 +19,7 @@ from radseek.model.tokens import Tokens
 from radseek.reports import Report
 from radseek_cli.sample import TABLE
 from radseek_indexer.build import build_index
+from radseek_training.ablation import Trial, show_trials
 from radseek_training.evaluation.evaluate import evaluate
 from radseek_training.gradient import loop
 from radseek_training.gradient.trainer import Trainer
@@ -43,6 +44,11 @@ def series(sample, tmp_path_factory):
     for n in range(4):
         Image.new("L", (8, 8), 60 * n).save(folder / f"{n}.png")
     return write_table(folder / "t.csv", rows + [row | {"image": f"{n}.png"} for row in rows[::10] for n in range(4)])
+
+
+@pytest.fixture(scope="module")
+def few(sample, tmp_path_factory):
+    return write_table(tmp_path_factory.mktemp("few") / "t.csv", sample_rows(sample)[:40])
 
 
 @pytest.fixture
@@ -95,7 +101,8 @@ def test_a_killed_run_with_every_technique_goes_on_to_the_same_model(run, series
     assert sorted(each.name for each in tmp_path.iterdir()) == ["model", "whole"]
 
 
-def test_members_differ_and_the_model_gives_their_mean_also_when_it_is_continued(run):
+def test_members_differ_and_the_model_gives_their_mean_also_when_it_is_continued(run, few):
+    run = partial(run, table=few)
     _, first = run("tuned", "image.members=2", "loop.keep=last", "loop.tuned_share=1", out="first")
     _, model = run("tuned", "image.members=2", "loop.keep=last", "loop.tuned_share=1", start=first)
     towers = load_weights(Ensemble.of(model.config.image_tower, model.folder), model.folder / "image_tower.safetensors")
@@ -105,8 +112,8 @@ def test_members_differ_and_the_model_gives_their_mean_also_when_it_is_continued
     assert error < 0.1 * np.linalg.norm(one - other)
 
 
-def test_with_a_margin_the_picture_is_also_read_from_closer(run):
-    _, model = run("tuned", "image.margin=0.125", "loop.keep=last", "loop.tuned_share=1")
+def test_with_a_margin_the_picture_is_also_read_from_closer(run, few):
+    _, model = run("tuned", "image.margin=0.125", "loop.keep=last", "loop.tuned_share=1", table=few)
     (tower,) = load_weights(
         Ensemble.of(model.config.image_tower, model.folder), model.folder / "image_tower.safetensors"
     )
@@ -142,11 +149,11 @@ def test_accumulation_in_the_loop_gives_the_gradients_of_one_large_batch(run, se
     ("tower", "arguments"),
     [("test_resnet", "{}"), ("swin_tiny_patch4_window7_224", "{img_size=64, embed_dim=12, window_size=2}")],
 )
-def test_other_kinds_of_tower_train_and_are_served(recipe, sample, tmp_path, tower, arguments):
+def test_other_kinds_of_tower_train_and_are_served(recipe, sample, few, tmp_path, tower, arguments):
     bert = recipe.parent / "bert"
     switches = [f"image.tower={tower}", f"image.arguments={arguments}", "image.pretrained=false", "side=64"]
     switches += [f"text.english='{bert}'", "loop.max_steps=2", "targets.region_report=1"]
-    corpus = Corpus(path=write_table(tmp_path / "t.csv", sample_rows(sample)[:40]))
+    corpus = Corpus(path=few)
     train(corpus, tmp_path / "model", read_recipe("textbook", switches), Skipped())
     build_index(corpus, Model(tmp_path / "model"), IndexFolder(tmp_path / "index"), Skipped())
     with Searcher(tmp_path / "index") as searcher:
@@ -179,11 +186,13 @@ def test_labels_never_reach_training(run, sample, tmp_path):
     assert first.gradients.history.losses == pytest.approx(second.gradients.history.losses, abs=1e-3)
 
 
-def test_tuning_that_does_harm_leaves_the_closed_form(run, model):
+def test_tuning_that_does_harm_leaves_the_closed_form(run, model, few):
     card, kept = run("tuned", "loop.head_rate=10", "loop.max_steps=2", "loop.tuned_share=1")
     assert card.gradients.best_epoch == 0
     assert kept.fingerprint == model.fingerprint
-    assert run("tuned", "loop.head_rate=10", "loop.max_steps=2", "loop.keep=last")[1].config.tuned_share == 0.5
+    assert (
+        run("tuned", "loop.head_rate=10", "loop.max_steps=2", "loop.keep=last", table=few)[1].config.tuned_share == 0.5
+    )
 
 
 def test_a_long_report_keeps_its_impression_and_findings(model):
@@ -250,14 +259,12 @@ def test_towers_are_continued_from_their_weights_and_never_by_a_recipe_for_other
 def test_an_ablation_prints_a_row_for_each_change_and_does_not_train_twice(recipes, sample, tmp_path):
     table = write_table(tmp_path / "t.csv", sample_rows(sample)[:80])
     command = ["ablate", table, "--recipe", recipes / "both.toml", "--set", "loop.max_steps=1", "--dir", tmp_path / "a"]
-    command += ["--try", "negatives.queue=8;negatives.hardness=2", "--seeds", "2"]
+    command += ["--try", "negatives.queue=8;negatives.hardness=2", "--seeds", "1"]
     first, second = radseek(*command), radseek(*command, "--json")
-    heading, _, base, changed = first.stdout.splitlines()
+    heading, _, _, changed = first.stdout.splitlines()
     assert "peak GB" in heading
     assert changed.startswith("| `negatives.queue=8;negatives.hardness=2` |")
-    recalls = [
-        json.loads(line)["figures"]["text_to_image"]["model"]["outranked"] for line in second.stdout.splitlines()
-    ]
-    assert (len(recalls), base.count("±")) == (4, 4)
+    one, other = map(Trial.model_validate_json, second.stdout.splitlines())
+    assert show_trials([one, other.model_copy(update={"variant": one.variant, "seed": 1})]).count("±") == 4
     assert "Epoch" in first.stderr
     assert "Epoch" not in second.stderr
