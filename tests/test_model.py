@@ -16,6 +16,7 @@ from radseek.images.source import DiskFile
 from radseek.model import Model, cpu, towers
 from radseek.model.batching import Batcher
 from radseek.model.gpu import HalfPrecisionTower
+from radseek.model.tokens import Tokens
 from radseek.query import Query
 from radseek.reports import Report
 from radseek.vectors import normalise
@@ -44,6 +45,13 @@ def test_a_report_has_a_unit_vector_that_does_not_depend_on_its_batch(model):
     together = model.encode_reports(list(map(Report, TEXTS)))
     alone = np.concatenate([model.encode_reports([Report(text)]) for text in TEXTS])
     assert (together * alone).sum(1) == pytest.approx(1, abs=1e-3)
+
+
+def test_short_texts_are_not_padded_to_a_long_one(model):
+    tokens, pieces = Tokens(model.folder, model.config.text_tower), [[1] * n for n in (40, 12, 11, 8, 7, 7)]
+    assert list(tokens.batches(pieces, 1024, 32)) == [pieces[:1], pieces[1:]]
+    assert list(tokens.batches(pieces, 1024, 1024)) == [pieces]
+    assert list(tokens.batches(pieces, 48, 1024)) == [pieces[:1], pieces[1:4], pieces[4:]]
 
 
 def test_a_stored_report_is_its_body_alone(model):

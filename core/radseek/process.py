@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from radseek.machine import processors
+from radseek.machine import memory_limit, processors
 
 
 def limit_threads() -> None:
@@ -25,6 +25,12 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 2**25)
         libc.mallopt(trim_threshold, 2**28)
+
+
+def prepare_memory() -> None:
+    """After `keep_freed_memory`: fault in the pages that the first uploads would wait for."""
+    piece = 2**24
+    _ = [b"\1" * piece for _ in range(min(12, memory_limit() // 16 // piece))]
 
 
 def memory_file() -> BinaryIO:

@@ -13,7 +13,7 @@ import uvicorn
 from radseek.errors import InputError
 from radseek.images.decoders import Decoders
 from radseek.machine import decoder_count
-from radseek.process import allow_many_files, keep_freed_memory
+from radseek.process import allow_many_files, keep_freed_memory, prepare_memory
 from radseek.searcher import Searcher
 from radseek_service import metrics
 from radseek_service.app import create_app
@@ -53,6 +53,7 @@ def serve(index: Path, address: socket.socket, settings: Settings, ready: Callab
         Searcher(index, decoders) as searcher,
     ):
         searcher.warm_up()
+        prepare_memory()
         metrics.registry.register(metrics.Served(searcher.info, decoders))
         config = uvicorn.Config(
             create_app(searcher, settings),

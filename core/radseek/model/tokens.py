@@ -1,7 +1,7 @@
 """From text to a tower's input. Nothing is cut off: a text that is too long becomes several pieces."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -39,14 +39,26 @@ class Tokens:
         cut = _middle(text)
         return self.pieces(text[:cut]) + self.pieces(text[cut:])
 
+    def batches(self, pieces: Sequence[list[int]], tokens: int, padding: int) -> Iterator[Sequence[list[int]]]:
+        """Of pieces that come longest first. A batch ends at so many tokens, or where that spares so much padding."""
+        start, widths = 0, [self._width(len(piece)) for piece in pieces]
+        while start < len(pieces):
+            most = min(len(pieces), start + max(1, tokens // max(16, widths[start])))
+            end = next((at for at in range(start, most) if (widths[start] - widths[at]) * (most - at) > padding), most)
+            yield pieces[start:end]
+            start = end
+
     def pad(self, pieces: Sequence[list[int]]) -> tuple[Ids, Ids]:
         """The ids, and their mask."""
         lengths = np.array([len(piece) for piece in pieces])
-        most, enough = self._config.piece_tokens, lengths.max() + -lengths.max() % LENGTH_STEP
-        mask = np.arange(most if self._config.always_padded else min(most, enough)) < lengths[:, None]
+        mask = np.arange(self._width(lengths.max())) < lengths[:, None]
         ids = np.full(mask.shape, self._config.padding_id, np.int64)
         ids[mask] = np.concatenate(pieces)
         return ids, mask.astype(np.int64)
+
+    def _width(self, length: int) -> int:
+        most = self._config.piece_tokens
+        return most if self._config.always_padded else min(most, length + -length % LENGTH_STEP)
 
     @cached_property
     def _encode(self) -> Callable[[str], list[int]]:

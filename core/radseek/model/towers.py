@@ -28,6 +28,7 @@ class Towers:
         self._folder, self._config, self._tokens = folder, config, Tokens(folder, config.text_tower)
         self._on_gpu = has_gpu()
         self.picture_batch, self._token_batch = (64, 16384) if self._on_gpu else (16, 1024)
+        self._tokens_for_a_run = self._token_batch if self._on_gpu else 32  # starting one costs as much
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -54,11 +55,8 @@ class Towers:
         """A unit vector for each. A long text is the sum of its pieces."""
         pieces = [(owner, ids) for owner, text in enumerate(texts) for ids in self._tokens.pieces(text)]
         pieces.sort(key=lambda piece: -len(piece[1]))  # like lengths together need little padding
-        outputs, start = [], 0
-        while start < len(pieces):
-            batch = pieces[start : start + max(1, self._token_batch // max(16, len(pieces[start][1])))]
-            outputs.append(self._text_tower(*self._tokens.pad([ids for _, ids in batch])))
-            start += len(batch)
+        batches = self._tokens.batches([ids for _, ids in pieces], self._token_batch, self._tokens_for_a_run)
+        outputs = [self._text_tower(*self._tokens.pad(batch)) for batch in batches]
         vectors = np.zeros((len(texts), outputs[0].shape[1]), np.float32)
         np.add.at(vectors, [owner for owner, _ in pieces], np.concatenate(outputs))
         return normalise(vectors)
