@@ -20,7 +20,7 @@ export RADSEEK_ARCHIVE=$demo/sample RADSEEK_API_KEY=search-$RANDOM$RANDOM RADSEE
 docker-compose --profile jobs config --quiet
 docker-compose --profile jobs -f docker-compose.yml -f docker/compose.cpu.yml config --quiet
 
-debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates forky "$work/base" ${DEBIAN_MIRROR:-} \
+debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates testing "$work/base" ${DEBIAN_MIRROR:-} \
     >"$work/debootstrap.log"
 cp /etc/ssl/certs/ca-certificates.crt "$work/base/etc/ssl/certs/"
 [ ! -f /etc/pip.conf ] || cp /etc/pip.conf "$work/base/etc/"
