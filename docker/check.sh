@@ -3,7 +3,7 @@
 #
 #   docker/check.sh DEMO    # as root; DEMO is a folder that `radseek demo` made
 #
-# Needs buildah, debootstrap, curl and docker-compose, and about 30 GB in $TMPDIR.
+# Needs buildah, debootstrap, curl and docker-compose 2.24 or later, and about 30 GB in $TMPDIR.
 # DEBIAN_MIRROR, and this machine's pip settings, say where packages come from.
 set -euo pipefail
 demo=$(realpath "$1")
