@@ -8,11 +8,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from radseek.corpus import Corpus, Skipped, Study
 from radseek_cli.sample import TABLE, write_sample
 
 RADSEEK = (sys.executable, "-m", "radseek_cli")
+# Through a small process, since a child's peak starts at its parent's.
+_PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 @dataclass
@@ -58,12 +63,17 @@ def write_table(path: Path, header: Iterable[str], rows: Iterable[Iterable[objec
     return path
 
 
-def radseek(*arguments: object) -> float:
-    """Run a command, and give its seconds."""
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # at the peak
+
+
+def radseek(*arguments: object) -> Cost:
     began = time.perf_counter()
-    if (done := subprocess.run([*RADSEEK, *map(str, arguments)], capture_output=True, text=True)).returncode:
+    done = subprocess.run([sys.executable, "-c", _PEAK, *RADSEEK, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
         raise SystemExit(done.stderr)
-    return time.perf_counter() - began
+    return Cost(time.perf_counter() - began, int(done.stdout.split()[-1]) / 1024)
 
 
 def show(work: str, ours: float, peer: float, unit: str, note: str = "") -> None:

@@ -8,10 +8,9 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks.bench import Bench, show, write_table
+from benchmarks.bench import Bench, radseek, show, write_table
 from benchmarks.indexing import indexing_rate
 from benchmarks.radiographs import NATIVE, radiographs
-from benchmarks.waits import measure
 from radseek.model import Model
 from radseek.reports import Report
 
@@ -28,9 +27,10 @@ def run(bench: Bench) -> None:
         header = ("study_id", "image", "report")
         tables = (write_table(Path(folder, "t.csv"), header, each) for each in (rows[:-10], rows))
         first, again = (
-            measure("index", each, "--model", bench.model, "--out", Path(folder, "index")) for each in tables
+            radseek("index", each, "--model", bench.model, "--out", Path(folder, "index")) for each in tables
         )
     (model := Model(bench.model)).warm_up()
-    full = first[0] + count / indexing_rate(radiographs(bench, NATIVE)[0].parent, model)
-    note = f"computed; the first run took {first[0]:.0f} s in {first[1]:.0f} MB, and the second {again[1]:.0f} MB"
-    show(f"10 studies added to {count:,}", again[0], full, "s", note)
+    full = first.seconds + count / indexing_rate(radiographs(bench, NATIVE)[0].parent, model)
+    note = f"computed; the first run took {first.seconds:.0f} s in {first.megabytes:.0f} MB"
+    note += f", and the second {again.megabytes:.0f} MB"
+    show(f"10 studies added to {count:,}", again.seconds, full, "s", note)

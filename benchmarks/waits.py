@@ -1,8 +1,6 @@
 """Each at a usual size, and then at ten times that."""
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,30 +18,18 @@ from benchmarks.servers import Request, medians, serving, upload, words
 from radseek import Searcher
 from radseek_cli.sample import radiograph
 
-# Through a small process, since a child's peak starts at its parent's.
-_PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-
 
 def run(bench: Bench) -> None:
-    print(f"  {'--help':44} {min(radseek('--help') for _ in range(3)):9.4g} s")
+    print(f"  {'--help':44} {min(radseek('--help').seconds for _ in range(3)):9.4g} s")
     indexes = grown(bench, 10_000), grown(bench, 100_000)
     show_growth(
-        "search; 10,000 studies", *(radseek("search", "--index", each, "--text", "nodule") for each in indexes), "s"
+        "search; 10,000 studies",
+        *(radseek("search", "--index", each, "--text", "nodule").seconds for each in indexes),
+        "s",
     )
     show_growth("Searcher.by_text; 10,000 studies", *map(_in_process, indexes), "ms")
     _over_http(bench, *indexes)
     _commands(bench)
-
-
-def measure(*arguments: object) -> tuple[float, float]:
-    """A command's seconds, and its megabytes at the peak."""
-    began = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", _PEAK, *RADSEEK, *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return time.perf_counter() - began, int(done.stdout.split()[-1]) / 1024
 
 
 def _in_process(index: Path) -> float:
@@ -85,8 +71,10 @@ def _slices(count: int) -> list[bytes]:
 def _commands(bench: Bench) -> None:
     def sizes(work: str, command: Callable[[Path, int], tuple[object, ...]], size: int) -> None:
         with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
-            small, large = measure(*command(Path(one), size)), measure(*command(Path(other), 10 * size))
-        show_growth(work, small[0], large[0], "s", f"in {small[1]:.0f} MB, then {large[1]:.0f} MB")
+            small, large = radseek(*command(Path(one), size)), radseek(*command(Path(other), 10 * size))
+        show_growth(
+            work, small.seconds, large.seconds, "s", f"in {small.megabytes:.0f} MB, then {large.megabytes:.0f} MB"
+        )
 
     def check(folder: Path, files: int) -> tuple[object, ...]:
         write_export(folder, files)

@@ -141,6 +141,8 @@ def test_colour_survives_each_way_of_storing_it():
     jpeg = saved(Image.fromarray(orange), "JPEG", quality=95)
     for data in (
         as_bytes(dicom_of(orange, "RGB", 8)),
+        as_bytes(dicom_of(orange, "RGB", 8, PixelRepresentation=1)),
+        as_bytes(dicom_of(orange.astype("u2") * 16, "RGB", 12, PixelRepresentation=1)),
         as_bytes(dicom_of(ybr, "YBR_FULL", 8)),
         encode(dicom_of(orange, "RGB", 8), uid.RLELossless),
         encode(dicom_of(ybr, "YBR_FULL", 8), uid.JPEGBaseline8Bit, jpeg),

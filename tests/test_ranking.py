@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from helpers import as_png, index_rows, sample_rows
 from radseek import Searcher
@@ -11,7 +13,7 @@ from radseek.reports.sides import parts
 from radseek.reports.terms import terms_of
 from radseek.reports.words import units
 from radseek.search.phrases import Phrase
-from radseek.search.verdicts import VERDICTS
+from radseek.search.verdicts import AFFIRMS, VERDICTS
 
 REPORTS = {
     "left": "FINDINGS: Small left pleural effusion. No pneumothorax.\nIMPRESSION: Left pleural effusion.",
@@ -121,6 +123,29 @@ def test_stance_and_side_decide_the_order(searcher, among, query, expected):
 def test_what_a_report_says_of_a_query(tmp_path, query, report, verdict):
     write_full_text(tmp_path, [(terms := terms_of(Report(report)), np.array([len(terms)]))])
     assert VERDICTS[Phrase.of(Report(query), FullText.read(tmp_path)).judge(np.arange(1)).verdicts[0]] == verdict
+
+
+@pytest.fixture(scope="module")
+def full_text(tmp_path_factory):
+    folder, terms = tmp_path_factory.mktemp("words"), [terms_of(Report(text)) for text in REPORTS.values()]
+    write_full_text(folder, [(np.concatenate(terms), np.array(list(map(len, terms))))])
+    return FullText.read(folder)
+
+
+QUERY_PIECES = [
+    *("left ", "right ", "bilateral ", "pleural ", "effusion ", "pneumothorax ", "heart ", "enlarged ", "clear "),
+    *("no ", "without ", "possible ", "or ", "and ", "but ", "with ", ", ", ". ", "\n", "?", "2024-03-01 "),
+    *("History: ", "左侧", "右", "双侧", "胸腔", "积液", "结节", "钙化", "无", "未见", "的", "或", "，", "、"),
+]
+
+
+@settings(derandomize=True, max_examples=300, database=None, deadline=None)
+@given(st.lists(st.sampled_from(QUERY_PIECES), min_size=1, max_size=8), st.text(max_size=2))
+def test_any_query_finds_every_report_that_affirms_it(full_text, pieces, noise):
+    assume(any(map(str.isalnum, text := "".join(pieces) + noise)))
+    if (phrase := Phrase.of(Report(text), full_text)) and phrase.wanted:
+        affirming = np.flatnonzero(phrase.judge(np.arange(len(full_text))).verdicts == AFFIRMS)
+        assert set(affirming) <= {row for rows in phrase.find(None, len(full_text)) for row in rows}
 
 
 def test_a_hit_says_what_matched(searcher):

@@ -45,7 +45,7 @@ def _stored_values(dataset: Dataset, frame: Pixels) -> tuple[Pixels, int | None]
     if frame.dtype.kind == "f":
         return np.nan_to_num(frame, posinf=0, neginf=0), None
     bits = min(int(dataset.get("BitsStored") or 64), 8 * frame.itemsize)
-    if dataset.get("PixelRepresentation") == 1:
+    if dataset.get("PixelRepresentation") == 1 and frame.ndim == 2:  # colours have no sign, whatever a header says
         unused = 8 * frame.itemsize - bits
         signed = frame.view(frame.dtype.str.replace("u", "i"))
         return (signed << unused >> unused if unused else signed), None
