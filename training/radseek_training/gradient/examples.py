@@ -13,6 +13,7 @@ from torch import Tensor
 from radseek.digest import digest
 from radseek.durable import staging
 from radseek.images.picture import Pixels
+from radseek.progress import Observer, track, unobserved
 from radseek.reports import Report, is_abnormal
 from radseek_training.evaluation.metrics import Numbers
 
@@ -48,11 +49,14 @@ class Examples:
     _side: int
 
     @classmethod
-    def read(cls, folder: Path, side: int, texts: Sequence[str], patients: Sequence[str]) -> Examples:
+    def read(
+        cls, folder: Path, side: int, texts: Sequence[str], patients: Sequence[str], observer: Observer = unobserved
+    ) -> Examples:
         with np.load(folder / "index.npz") as index:
             (places, counts, images), offsets = index["studies"].T, index["offsets"]
         kept = [texts[place] for place in places]
-        parsed = [(digest(report.body), is_abnormal(report)) for report in map(Report, kept)]
+        reports = track(map(Report, kept), len(kept), f"Reading {folder.name} reports", observer)
+        parsed = [(digest(report.body), is_abnormal(report)) for report in reports]
         return cls(
             places,
             kept,

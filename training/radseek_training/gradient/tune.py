@@ -128,7 +128,7 @@ def _examples(data: TrainingSet, framing: Framing, cache: Path) -> Examples:
             f"{free / 1e9:.1f}. Name an --out on another disk, or lower loop.max_studies."
         )
     cache_pictures(squares(data.studies, framing, data.skipped, f"Decoding {cache.name} images", data.observer), cache)
-    return Examples.read(cache, framing.side, data.texts, [study.patient_id for study in data.studies])
+    return Examples.read(cache, framing.side, data.texts, [study.patient_id for study in data.studies], data.observer)
 
 
 def _encode(encode: Callable[[Sequence[Pixels]], Vectors], examples: Examples) -> Vectors:
