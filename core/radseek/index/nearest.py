@@ -146,15 +146,15 @@ class Neighbours:
         return among.rows if among else np.arange(len(self))
 
     def _probes_among(self, query: Vectors, probes: float, of_sample: Mask, share: float) -> tuple[float, bool]:
-        """A filter that keeps one row in four needs twice as many. Also whether its rows lie far from the query."""
+        """A filter that keeps one row in 16 needs twice as many. Also whether its rows lie far from the query."""
         lists, probes = self._sample[1], min(self._index.nlist, _MORE_IF_FILTERED * probes)
         order = self._index.quantizer.search(query, self._index.nlist)[1][0]
         allowed = lists[of_sample]
         met, plainly = (np.bincount(each, minlength=len(order))[order].cumsum() for each in (allowed, lists))
-        enough = plainly[round(probes) - 1] * share**0.5
-        needed = 1 + int(met.searchsorted(enough))
-        far = needed > 2 * probes / share**0.5
-        return max(probes, min(len(order), needed * (_MORE_IF_FILTERED if far else 1))), far
+        # The lists that it takes to meet enough of the filter's rows; where those are far, more must be met.
+        if_near, if_far = (1 + met.searchsorted(plainly[round(probes) - 1] * share ** np.array([0.75, 0.5]))).tolist()
+        far = if_far > 2 * probes / share**0.5
+        return max(probes, min(len(order), _MORE_IF_FILTERED * if_far if far else if_near)), far
 
     @cached_property
     def _sample(self) -> tuple[Rows, Rows]:
