@@ -1,8 +1,11 @@
 """Keys made from content."""
 
 import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+
+from radseek.machine import processors
+from radseek.parallel import in_threads
 
 _LENGTH = 32
 
@@ -17,16 +20,20 @@ def digest(*parts: str | bytes) -> str:
 
 
 def checksums(folder: Path, without: Collection[str] = ()) -> dict[str, str]:
-    files = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*")) if file.is_file()}
-    return {name: _checksum(file) for name, file in files.items() if name not in without}
+    names = (file.relative_to(folder).as_posix() for file in sorted(folder.rglob("*")) if file.is_file())
+    return _checksums(folder, [name for name in names if name not in without])
 
 
 def first_changed(folder: Path, expected: Mapping[str, str]) -> str | None:
     """The name of a file that is missing, or is not what it was."""
-    for name, checksum in expected.items():
-        if not (folder / name).is_file() or _checksum(folder / name) != checksum:
-            return name
-    return None
+    found = _checksums(folder, [name for name in expected if (folder / name).is_file()])
+    return next((name for name, checksum in expected.items() if found.get(name) != checksum), None)
+
+
+def _checksums(folder: Path, names: Sequence[str]) -> dict[str, str]:
+    """Side by side, since most of a large index's start is spent here."""
+    found = in_threads(_checksum, (folder / name for name in names), processors(), len(names))
+    return dict(zip(names, found, strict=True))
 
 
 def _checksum(path: Path) -> str:
